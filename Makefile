@@ -1,0 +1,31 @@
+PYTHON ?= python3
+
+# The virtual environment's Python; installed on first use, outside the checkout.
+VENV := $(PYTHON) -I sandbox/cache.py
+# Runs a command with the whole toolchain on PATH.
+RUN := $(VENV) -m sandbox run
+
+SOURCE := $(wildcard components/pulumi_playground sandbox policy demo benchmarks)
+
+.PHONY: demo test lint bench sandbox sandbox-down
+
+demo:
+	@$(RUN) python -m demo
+
+test:
+	@if [ -n "$$CHART_MIRROR" ]; then CHART_MIRROR=$$(CDPATH= cd -- "$$CHART_MIRROR" && pwd) || exit; fi; \
+	exec $(RUN) python -m pytest -n 2 --dist loadgroup $(ARGS)
+
+lint:
+	@$(VENV) -m ruff check
+	@$(VENV) -m ruff format --check
+	@$(VENV) -m mypy $(SOURCE)
+
+bench:
+	@$(RUN) python -m benchmarks $(ARGS)
+
+sandbox:
+	@$(VENV) -m sandbox up
+
+sandbox-down:
+	@$(VENV) -m sandbox down
