@@ -1,0 +1,177 @@
+"""Real Argo CD, run while the pod of an application controller exists: one instance for each namespace."""
+
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from sandbox.api import Api, ApiError, Object, Watch, logger
+from sandbox.control_plane import ControlPlane
+from sandbox.processes import LOOPBACK, Process, SandboxError, free_port, listening
+
+# A Deployment's pods belong to a ReplicaSet, whose name ends in a hash.
+CONTROLLER_WORKLOAD = re.compile(r"application-controller(-[a-z0-9]{5,10})?$")
+TUNING = re.compile(r"ARGOCD_|WORKQUEUE_")
+# Settings that name other hosts or expect other replicas.
+NOT_PORTABLE = re.compile(r"OTLP|COMMIT_SERVER|HYDRATOR|CONTROLLER_REPLICAS|SHARD|DYNAMIC_CLUSTER|STRICT_TLS")
+# The ConfigMaps that Argo CD reads as mounted files, and their folders.
+MOUNTS = {"argocd-tls-certs-cm": "tls", "argocd-ssh-known-hosts-cm": "ssh"}
+TOKEN_SECONDS = 30 * 24 * 3600
+
+
+class ArgoCD:
+    def __init__(self, directory: Path, *, logs: Path, env: Mapping[str, str], plane: ControlPlane, api: Api) -> None:
+        self._directory = directory
+        self._logs = logs
+        self._env = env
+        self._plane = plane
+        self._api = api
+        self._pods: dict[str, Object] = {}
+        self._instances: dict[str, _Instance] = {}
+
+    def start(self, stack: ExitStack) -> None:
+        stack.callback(self._stop)
+        for name in MOUNTS:
+            unmount = partial(self._mount, deleted=True)
+            stack.callback(Watch(self._api, "/api/v1/configmaps", self._mount, unmount, name=name).stop)
+
+    def pod_started(self, pod: Object) -> None:
+        metadata = pod["metadata"]
+        if any(CONTROLLER_WORKLOAD.search(owner["name"]) for owner in metadata.get("ownerReferences", [])):
+            self._pods[metadata["uid"]] = pod
+            if metadata["namespace"] not in self._instances:
+                self._instances[metadata["namespace"]] = _Instance(metadata["uid"], partial(self._launch, pod))
+
+    def pod_stopped(self, pod: Object) -> None:
+        uid, namespace = pod["metadata"]["uid"], pod["metadata"]["namespace"]
+        if self._pods.pop(uid, None) and self._instances[namespace].pod_uid == uid:
+            self._instances.pop(namespace).stop()
+            for replica in list(self._pods.values()):
+                self.pod_started(replica)
+
+    def _stop(self) -> None:
+        for instance in self._instances.values():
+            instance.stop()
+
+    def _mount(self, config_map: Object, deleted: bool = False) -> None:
+        folder = self._directory / config_map["metadata"]["namespace"] / MOUNTS[config_map["metadata"]["name"]]
+        folder.mkdir(parents=True, exist_ok=True)
+        files = {} if deleted else config_map.get("data", {})
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        for path in folder.iterdir():
+            if path.name not in files:
+                path.unlink()
+
+    def _launch(self, pod: Object, stack: ExitStack) -> list[Process]:
+        namespace = pod["metadata"]["namespace"]
+        env = self._prepare(pod, stack)
+        redis_port, repo_port = free_port(), free_port()
+
+        def run(name: str, tuning: Mapping[str, str], *command: str) -> Process:
+            log = self._logs / f"{namespace}.{name}.log"
+            process = Process(command, env={**tuning, **env, "ARGOCD_BINARY_NAME": name}, log=log)
+            stack.callback(process.stop)
+            return process
+
+        redis = run("redis", {}, "redis-server", "--bind", LOOPBACK, "--port", str(redis_port), "--save", "")
+        repo_server = run(
+            "argocd-repo-server",
+            self._repo_server_tuning(namespace),
+            "argocd",
+            f"--address={LOOPBACK}",
+            f"--port={repo_port}",
+            f"--metrics-address={LOOPBACK}",
+            "--metrics-port=0",
+            f"--redis={LOOPBACK}:{redis_port}",
+            "--disable-tls",
+        )
+        # A controller that finds no repo server records an error and tries again only minutes later.
+        redis.wait_until(lambda: listening(redis_port))
+        repo_server.wait_until(lambda: listening(repo_port))
+        controller = run(
+            "argocd-application-controller",
+            self._tuning(namespace, pod["spec"]),
+            "argocd",
+            f"--namespace={namespace}",
+            "--metrics-port=0",
+            f"--redis={LOOPBACK}:{redis_port}",
+            f"--repo-server={LOOPBACK}:{repo_port}",
+            "--repo-server-plaintext",
+        )
+        return [redis, repo_server, controller]
+
+    def _prepare(self, pod: Object, stack: ExitStack) -> dict[str, str]:
+        """Give Argo CD the pod's identity and folders of its own, and return the environment that names them."""
+        namespace = pod["metadata"]["namespace"]
+        home = self._directory / namespace
+        shutil.rmtree(home / "tmp", ignore_errors=True)
+        for folder in ("tmp", *MOUNTS.values()):
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        account = f"/api/v1/namespaces/{namespace}/serviceaccounts/{pod['spec']['serviceAccountName']}"
+        token = self._api.create(f"{account}/token", {"spec": {"expirationSeconds": TOKEN_SECONDS}})["status"]["token"]
+        self._plane.write_kubeconfig(home / "kubeconfig", token, namespace=namespace)
+        # A socket's path is limited to about 100 bytes, which the sandbox's folder may exceed.
+        sockets = stack.enter_context(tempfile.TemporaryDirectory(prefix="argocd-", dir="/tmp"))
+        return {
+            **{key: value for key, value in self._env.items() if not key.startswith(("HELM_", "XDG_"))},
+            "HOME": str(home),
+            "TMPDIR": str(home / "tmp"),
+            "KUBECONFIG": str(home / "kubeconfig"),
+            "ARGOCD_FAKE_IN_CLUSTER": "true",
+            "ARGOCD_GPG_ENABLED": "false",
+            "ARGOCD_TLS_DATA_PATH": str(home / "tls"),
+            "ARGOCD_SSH_DATA_PATH": str(home / "ssh"),
+            "ARGOCD_PLUGINSOCKFILEPATH": sockets,
+            "ARGOCD_ASK_PASS_SOCK": f"{sockets}/ask-pass",
+        }
+
+    def _repo_server_tuning(self, namespace: str) -> dict[str, str]:
+        for deployment in self._api.get(f"/apis/apps/v1/namespaces/{namespace}/deployments")["items"]:
+            if deployment["metadata"]["name"].endswith("repo-server"):
+                return self._tuning(namespace, deployment["spec"]["template"]["spec"])
+        return {}
+
+    def _tuning(self, namespace: str, pod_spec: Object) -> dict[str, str]:
+        """Argo CD's own variables of a pod, with references to ConfigMaps resolved."""
+        config_maps = {
+            item["metadata"]["name"]: item.get("data", {})
+            for item in self._api.get(f"/api/v1/namespaces/{namespace}/configmaps")["items"]
+        }
+        tuning = {}
+        for variable in pod_spec["containers"][0].get("env", []):
+            value = variable.get("value")
+            if reference := variable.get("valueFrom", {}).get("configMapKeyRef"):
+                value = config_maps.get(reference["name"], {}).get(reference["key"])
+            if value is not None and TUNING.match(variable["name"]) and not NOT_PORTABLE.search(variable["name"]):
+                tuning[variable["name"]] = value
+        return tuning
+
+
+class _Instance:
+    """Keeps the processes of one pod running, and starts them again when one exits, as a kubelet would."""
+
+    def __init__(self, pod_uid: str, launch: Callable[[ExitStack], list[Process]]) -> None:
+        self.pod_uid = pod_uid
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, args=[launch], name="argocd", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def _supervise(self, launch: Callable[[ExitStack], list[Process]]) -> None:
+        while not self._stopped.is_set():
+            try:
+                with ExitStack() as stack:
+                    processes = launch(stack)
+                    while all(process.running for process in processes) and not self._stopped.wait(0.5):
+                        pass
+            except (ApiError, OSError, SandboxError) as error:
+                logger.warning("Could not start Argo CD: %s", error)
+            self._stopped.wait(1)

@@ -1,0 +1,21 @@
+{{- range $name, $data := dict "argocd-cm" .Values.configs.cm "argocd-cmd-params-cm" .Values.configs.params }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "mini-argocd.metadata" (list $ $name) | nindent 2 }}
+{{- with omit $data "create" "annotations" }}
+data:
+  {{- range $key, $value := . }}
+  {{ $key | quote }}: {{ ternary $value (toYaml $value) (kindIs "string" $value) | quote }}
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- if .Values.configs.secret.createSecret }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "mini-argocd.metadata" (list . "argocd-secret") | nindent 2 }}
+type: Opaque
+{{- end }}
