@@ -1,0 +1,1 @@
+"""Argo CD and a platform's tools on Kubernetes."""

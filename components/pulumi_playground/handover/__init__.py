@@ -1,0 +1,1 @@
+"""Observe the cluster, decide what to do, act."""

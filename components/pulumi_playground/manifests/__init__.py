@@ -1,0 +1,1 @@
+"""Pure functions over values, Kubernetes objects and Application specs."""

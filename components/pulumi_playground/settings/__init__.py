@@ -1,0 +1,1 @@
+"""Typed settings, and every message about bad input."""
