@@ -99,11 +99,6 @@ class ToolSettings(Model):
     application: ApplicationOverrides = ApplicationOverrides()
     """Merged over the tool's Application, under both Argo CD owners."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _true_means_defaults(cls, given: Any) -> Any:
-        return {} if given is True else given
-
     @field_validator("secrets")
     @classmethod
     def _check_secret_names(cls, secrets: dict[str, SecretFromSettings]) -> dict[str, SecretFromSettings]:

@@ -1,8 +1,10 @@
-"""What a tool is made of, before any owner or cluster comes into it."""
+"""What we add to a chart so that it fits the platform, before any owner or cluster comes into it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from pulumi_playground.manifests.values import merge
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,6 @@ class Login:
 
 @dataclass(frozen=True)
 class Wiring:
-    """What we add to a chart so that it fits the platform."""
-
     values: Mapping[str, Any] = field(default_factory=dict)
     """The user's values win over these."""
     needs: tuple[str, ...] = ()
@@ -66,3 +66,15 @@ class Wiring:
     login: Login | None = None
     notes: tuple[str, ...] = ()
     """Warnings for the preview."""
+
+    def plus(self, other: "Wiring") -> "Wiring":
+        """Both together. Where they disagree, `other` wins."""
+        return Wiring(
+            values=merge(self.values, other.values),
+            needs=self.needs + other.needs,
+            secrets=self.secrets + other.secrets,
+            objects=self.objects + other.objects,
+            url=other.url or self.url,
+            login=other.login or self.login,
+            notes=self.notes + other.notes,
+        )

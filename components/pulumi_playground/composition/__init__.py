@@ -1,0 +1,1 @@
+"""Pure: from settings to a blueprint of each tool."""

@@ -1,0 +1,1 @@
+"""Binds the handover to Pulumi's resources and their order."""

@@ -1,0 +1,107 @@
+"""The settings of a whole stack."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from pydantic import Field, SerializeAsAny, ValidationError, field_validator, model_validator
+
+from pulumi_playground.settings.argocd import ArgoCDSettings
+from pulumi_playground.settings.base import Label, MistakeError, Model
+from pulumi_playground.settings.repositories import ChartRepositoryUrl, Repository
+from pulumi_playground.settings.root import RootSettings
+from pulumi_playground.settings.tools import Owner, ToolSettings
+
+MOST_TOOLS = 500
+
+_OFF = (False, "false", "False", "no", "No", "off", "Off")
+_ON = (True, "true", "True", "yes", "Yes", "on", "On")
+
+
+class StackSettings(Model):
+    """Everything under the `playground:` keys."""
+
+    catalog: ClassVar[Mapping[str, tuple[str, type[ToolSettings]]]] = {}
+    """From a catalog tool's name to its chart's name and its options. Filled in by a subclass that knows them."""
+
+    owner: Owner | None = None
+    """Who holds the tools. Default: argocd if the stack has Argo CD, else helm."""
+    domain: str | None = None
+    """Gives each tool with a UI a host under this domain."""
+    chart_mirror: ChartRepositoryUrl | None = None
+    """Every chart comes from this repository, by name and version."""
+    name_prefix: str = ""
+    """Goes before default namespaces, release names and Application names, so that stacks can share a cluster."""
+    timeout: int = Field(default=600, gt=0)
+    """Seconds for one tool to become ready."""
+    repositories: list[Repository] = []
+    """Private chart and Git repositories, for every owner."""
+    argocd: ArgoCDSettings | None = None
+    """Absent: no Argo CD."""
+    root: RootSettings = RootSettings()
+    """The root of the tools whose owner is app-of-apps."""
+    tools: dict[Label, SerializeAsAny[ToolSettings]] = {}
+    """By name. `true` and an empty value mean the defaults; `false` is off."""
+    secrets: dict[str, dict[str, Any]] = Field(default={}, repr=False)
+    """Passwords by tool. Set them with `pulumi config set --secret --path`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_switches(cls, given: Any) -> Any:
+        """A bare `argocd:` key asks for Argo CD with its defaults, as a bare tool does for the tool."""
+        if not isinstance(given, dict) or "argocd" not in given:
+            return given
+        argocd = given["argocd"]
+        return {**given, "argocd": None if argocd in _OFF else {} if argocd in ("", *_ON) else argocd}
+
+    @field_validator("domain")
+    @classmethod
+    def _check_domain(cls, domain: str) -> str:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*", domain.lower()):
+            raise MistakeError("must be a bare domain name, such as example.com")
+        return domain.lower()
+
+    @field_validator("name_prefix")
+    @classmethod
+    def _check_prefix(cls, prefix: str) -> str:
+        if not re.fullmatch(r"[a-z][-a-z0-9]{0,29}", prefix):
+            raise MistakeError("must start with a letter and hold at most 30 lower-case letters, digits and hyphens")
+        return prefix
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _read_tools(cls, tools: Any) -> Any:
+        if not isinstance(tools, dict):
+            return tools
+        if len(tools) > MOST_TOOLS:
+            raise MistakeError(f"{len(tools)} tools are more than the limit of {MOST_TOOLS}; split the stack")
+        return {name: cls._read_tool(name, given) for name, given in tools.items() if given not in _OFF}
+
+    @classmethod
+    def _read_tool(cls, name: str, given: Any) -> ToolSettings:
+        if isinstance(given, ToolSettings):
+            if type(given) is not ToolSettings:
+                return given
+            given = given.model_dump(exclude_unset=True)
+        try:
+            return cls._options_of(name, given).model_validate({} if given in _ON else given)
+        except ValidationError as error:
+            findings: list[Any] = [{**finding, "loc": (name, *finding["loc"])} for finding in error.errors()]
+            raise ValidationError.from_exception_data(error.title, findings, hide_input=True) from None
+
+    @classmethod
+    def _options_of(cls, name: str, given: Any) -> type[ToolSettings]:
+        """A catalog name with another chart is a custom tool."""
+        if name not in cls.catalog:
+            return ToolSettings
+        chart_name, options = cls.catalog[name]
+        given = given if isinstance(given, dict) else {}
+        chart, sources = given.get("chart"), given.get("sources")
+        if isinstance(sources, list | tuple) and sources:
+            charts = [_key(source, "chart") for source in sources]
+            return options if chart_name in charts else ToolSettings
+        return options if (_key(chart, "name") or chart_name) == chart_name else ToolSettings
+
+
+def _key(given: Any, name: str) -> Any:
+    return given.get(name) if isinstance(given, dict) else getattr(given, name, None)
