@@ -121,6 +121,8 @@ class ControlPlane:
             "--allow-privileged",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            # Both need progress notices that this etcd cannot give. A watch with no resourceVersion would time out.
+            "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
             # No pod runs, so no webhook can answer; and whatever dials a Service stays on loopback.
             "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,TaintNodesByCondition",
             "--service-cluster-ip-range=127.96.0.0/16",
