@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, SerializeAsAny, ValidationError, field_validator, model_validator
 
@@ -10,6 +10,7 @@ from pulumi_playground.settings.argocd import ArgoCDSettings
 from pulumi_playground.settings.base import Label, MistakeError, Model
 from pulumi_playground.settings.repositories import ChartRepositoryUrl, Repository
 from pulumi_playground.settings.root import RootSettings
+from pulumi_playground.settings.shared import ImagePullSecret, Registry, Smtp
 from pulumi_playground.settings.tools import Owner, ToolSettings
 
 MOST_TOOLS = 500
@@ -30,6 +31,12 @@ class StackSettings(Model):
     """Gives each tool with a UI a host under this domain."""
     chart_mirror: ChartRepositoryUrl | None = None
     """Every chart comes from this repository, by name and version."""
+    image_registry: Registry | None = None
+    """Every image of the catalog tools and of Argo CD comes from this registry, under its upstream path."""
+    image_pull_secret: ImagePullSecret | None = None
+    """The login for pulling those images."""
+    smtp: Smtp | None = None
+    """The mail server. Default: MailHog, if it is on."""
     name_prefix: str = ""
     """Goes before default namespaces, release names and Application names, so that stacks can share a cluster."""
     timeout: int = Field(default=600, gt=0)
@@ -53,6 +60,13 @@ class StackSettings(Model):
             return given
         argocd = given["argocd"]
         return {**given, "argocd": None if argocd in _OFF else {} if argocd in ("", *_ON) else argocd}
+
+    @model_validator(mode="after")
+    def _check_pull_secret(self) -> Self:
+        login = self.image_pull_secret
+        if login and login.username and not (login.server or self.image_registry):
+            raise MistakeError("is required, unless playground:imageRegistry is set", "imagePullSecret", "server")
+        return self
 
     @field_validator("domain")
     @classmethod
