@@ -61,6 +61,7 @@ def shell_script(variables: Mapping[str, str]) -> str:
     It leaves Git alone: commits that the user makes from that shell must keep their author.
     """
     foreign = "|".join(prefix for prefix in FOREIGN if prefix != "GIT_")
+    # The first name is there because some shells refuse an empty `unset`.
     lines = [f"unset SANDBOX_ $(env | grep -Eo '^({foreign})[A-Za-z0-9_]*=' | tr -d =)"]
     lines += [f"export {key}={shlex.quote(value)}" for key, value in variables.items() if not key.startswith("GIT_")]
     return "\n".join(lines) + "\n"
