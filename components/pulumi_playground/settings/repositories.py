@@ -115,6 +115,11 @@ class Credentials:
     existing_secret: str | None = None
     """Set when the credentials are only in this Secret of Argo CD's, and it could not be read."""
 
+    @property
+    def is_out_of_reach(self) -> bool:
+        """Whether only Argo CD holds what opens the repository."""
+        return not (self.password or self.ssh_private_key) and bool(self.existing_secret or not self.ca)
+
 
 def credentials_for(url: str, known: Iterable[Credentials]) -> Credentials | None:
     """The entry with the longest address that covers `url`."""

@@ -1,0 +1,152 @@
+"""Reading and committing the files of one branch, for a root whose children are in Git."""
+
+import io
+import json
+import posixpath
+import random
+import re
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from pulumi_playground.clients.git_remote import Remote
+from pulumi_playground.clients.process import ClientError, ProgramError
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.settings.repositories import Credentials
+
+PUSH_ATTEMPTS = 10
+_IDENTITY = {"user.name": "pulumi-playground", "user.email": "pulumi-playground@localhost"}
+
+
+def read_folder(
+    url: str, branch: str, folder: str, credentials: Credentials | None, path: str = "root.git"
+) -> tuple[str | None, dict[str, str]]:
+    """The branch's head, None if it does not exist yet, and the text of the files directly in `folder`, by name."""
+    with _branch(url, branch, credentials, path) as clone:
+        parent = _inside(folder)
+        if (head := clone.fetch()) is None:
+            return None, {}
+        files = {name: blob for name, blob in clone.files(head).items() if (posixpath.dirname(name) or ".") == parent}
+        return head, dict(zip(map(posixpath.basename, files), clone.texts(list(files.values())), strict=True))
+
+
+def commit_files(
+    url: str,
+    branch: str,
+    changes: Mapping[str, str | None],
+    message: str,
+    credentials: Credentials | None,
+    path: str = "root.git",
+) -> str:
+    """Pushes one commit with `changes`, by path from the repository's top; None deletes. Returns the new head.
+
+    If nothing changes there is no commit, and the head of a branch that does not exist is empty.
+    """
+    with _branch(url, branch, credentials, path) as clone:
+        wanted = {_inside(name): text for name, text in changes.items()}
+        head = clone.fetch()
+        for attempt in range(PUSH_ATTEMPTS):
+            if (commit := clone.commit(head, wanted, message)) is None:
+                return head or ""
+            try:
+                clone.push(commit)
+            except ProgramError as error:
+                time.sleep(random.uniform(0, 0.2 * attempt))
+                parent, head = head, clone.fetch()
+                if head == parent and "lock" not in str(error):
+                    raise ClientError(f"cannot push to {branch} of {url}: {error}") from None
+            else:
+                return commit
+        raise ClientError(f"others pushed to {branch} of {url} first, {PUSH_ATTEMPTS} times in a row; run it again")
+
+
+def _inside(name: str) -> str:
+    normal = posixpath.normpath(name)
+    if normal.startswith("/") or {"..", ".git"} & set(normal.lower().split("/")) or not normal.isprintable():
+        raise ClientError(f"{name!r} is not a path inside the repository")
+    return normal
+
+
+@contextmanager
+def _branch(url: str, branch: str, credentials: Credentials | None, path: str) -> Iterator["_Clone"]:
+    with tempfile.TemporaryDirectory(prefix="playground-git-") as folder:
+        try:
+            yield _Clone(Remote(url, credentials, Path(folder)), branch, Path(folder, "clone"))
+        except ClientError as error:
+            key = {"repository": ".url", "revision": ".branch"}.get(error.subject, "")
+            raise PlaygroundError(f"{path}{key}: {error}") from None
+
+
+class _Clone:
+    """One branch's newest commit, without a work tree, so that no link or filter of the repository comes into play."""
+
+    def __init__(self, remote: Remote, branch: str, folder: Path) -> None:
+        self._remote = remote
+        self._ref = f"refs/heads/{branch}"
+        self._folder = folder
+        folder.mkdir()
+        try:
+            self._git("check-ref-format", self._ref)
+        except ProgramError:
+            raise ClientError(f"{branch!r} is not the name of a branch", "revision") from None
+        self._git("init", "--quiet", "--template=")
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> str:
+        return self._remote.git(*arguments, cwd=self._folder, stdin=stdin).decode(errors="surrogateescape")
+
+    def fetch(self) -> str | None:
+        if self._ref not in self._remote.refs():
+            return None
+        self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--", self._remote.url, self._ref)
+        return self._git("rev-parse", "FETCH_HEAD").strip()
+
+    def files(self, commit: str) -> dict[str, str]:
+        """From each file's path to its blob."""
+        entries = re.findall(r"\d+ blob (\w+)\t([^\0]*)\0", self._git("ls-tree", "-rz", commit))
+        return {name: blob for blob, name in entries}
+
+    def texts(self, blobs: list[str]) -> Iterator[str]:
+        request = "".join(f"{blob}\n" for blob in blobs).encode()
+        output = io.BytesIO(self._remote.git("cat-file", "--batch", cwd=self._folder, stdin=request))
+        for _ in blobs:
+            size = int(output.readline().split()[2])
+            yield output.read(size + 1)[:-1].decode(errors="replace")
+
+    def commit(self, parent: str | None, changes: Mapping[str, str | None], message: str) -> str | None:
+        """None if the files are already as wanted."""
+        files = self.files(parent) if parent else {}
+        folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
+        present = [name for name in changes if name in files]
+        current = dict(zip(present, self.texts([files[name] for name in present]), strict=True))
+        commands = b""
+        for name, text in changes.items():
+            if text == current.get(name):
+                continue
+            if name in folders or any(str(folder) in files for folder in PurePosixPath(name).parents):
+                raise ClientError(f"writing {name} would replace someone else's file or folder; choose another path")
+            quoted = json.dumps(name, ensure_ascii=False).encode()
+            commands += b"D %s\n" % quoted if text is None else b"M 100644 inline %s\n%s" % (quoted, _data(text))
+        if not commands:
+            return None
+        branch = f"refs/heads/attempt-{uuid.uuid4()}"
+        header = f"commit {branch}\ncommitter {self._committer()}\n".encode() + _data(message)
+        self._git("fast-import", "--quiet", stdin=header + (f"from {parent}\n".encode() if parent else b"") + commands)
+        return self._git("rev-parse", branch).strip()
+
+    def _committer(self) -> str:
+        """The user's own identity where git has one, since servers may insist on a known address."""
+        options = []
+        for key, default in _IDENTITY.items():
+            options += ["-c", f"{key}={self._git('config', f'--default={default}', '--get', key).strip()}"]
+        return self._git(*options, "var", "GIT_COMMITTER_IDENT").strip()
+
+    def push(self, commit: str) -> None:
+        self._git("push", "--quiet", "--", self._remote.url, f"{commit}:{self._ref}")
+
+
+def _data(text: str) -> bytes:
+    content = text.encode()
+    return b"data %d\n%s\n" % (len(content), content)

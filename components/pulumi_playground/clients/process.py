@@ -1,0 +1,100 @@
+"""Running other programs, and doing a thing once however many threads ask for it."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pulumi_playground.errors import PlaygroundError
+
+T = TypeVar("T")
+Subject = Literal["source", "repository", "chart", "revision"]
+
+TIMEOUT = 300
+_CORES = threading.BoundedSemaphore(
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
+_HOME_PAGES = {"helm": "https://helm.sh", "git": "https://git-scm.com", "kustomize": "https://kustomize.io"}
+
+
+class ClientError(PlaygroundError):
+    """A failure that lacks the setting's path. `subject` tells the caller which key to put before it."""
+
+    def __init__(self, message: str, subject: Subject = "source") -> None:
+        super().__init__(message)
+        self.subject = subject
+
+
+class ProgramError(ClientError):
+    """A program ran and failed. The text is its own."""
+
+
+class UnreadableError(ClientError):
+    """A repository did not answer, or did not let us in."""
+
+    def __init__(self, url: str, cause: str) -> None:
+        super().__init__(
+            f"cannot read {url}: {cause}. Check the address; a private repository goes under playground:repositories",
+            "repository",
+        )
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    busy: bool = False,
+) -> bytes:
+    """The program's output. Programs that are `busy` computing wait for a free core."""
+    program = str(command[0])
+    with _CORES if busy else nullcontext():
+        try:
+            # In a session of its own it has no terminal, so neither it nor ssh can prompt.
+            process = subprocess.Popen(
+                command,
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise ClientError(f"needs {program}, which is not on PATH; install it: {_HOME_PAGES[program]}") from None
+        with process:
+            try:
+                output, errors = process.communicate(stdin, TIMEOUT)
+            except subprocess.TimeoutExpired:
+                raise ProgramError(f"{program} did not finish in {TIMEOUT} seconds") from None
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise ProgramError(errors.decode(errors="replace").strip() or f"{program} ended with {process.returncode}")
+    return output
+
+
+class Once:
+    """Remembers results and failures by key. A thread that asks during the work waits for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._results: dict[Hashable, Future[Any]] = {}
+
+    def __call__(self, key: Hashable, work: Callable[[], T]) -> T:
+        mine: Future[T] = Future()
+        with self._lock:
+            result: Future[T] = self._results.setdefault(key, mine)
+        if result is mine:
+            try:
+                mine.set_result(work())
+            except BaseException as error:
+                mine.set_exception(error)
+        return result.result()

@@ -1,0 +1,113 @@
+"""A chart in Git with its dependencies in place, as after `helm dependency build`, but fetched once per run."""
+
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pulumi_playground.clients import versions
+from pulumi_playground.clients.helm import helm
+from pulumi_playground.clients.process import ClientError, UnreadableError
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.yaml_text import YamlError
+from pulumi_playground.rendering.chart_files import copy_chart, read_chart
+from pulumi_playground.rendering.records import UncheckedError
+from pulumi_playground.rendering.workspace import Entry, inside, read_as_text
+from pulumi_playground.settings.base import MistakeError
+from pulumi_playground.settings.repositories import credentials_for, require_repository_url, scheme_of
+
+Dependency = dict[str, Any]
+
+
+def complete_chart(entry: Entry) -> Path:
+    folder = entry.folder()
+    if not (folder / "Chart.yaml").is_file():
+        raise PlaygroundError(
+            f"{entry.where}.path: {entry.source.path} in {entry.origin} has no Chart.yaml; "
+            "correct the path, or remove the helm block and the values"
+        )
+    if entry.source.chart or not (missing := missing_dependencies(entry)):
+        return folder
+    with entry.naming_errors():
+        return _build(entry, folder, missing)
+
+
+def missing_dependencies(entry: Entry) -> list[Dependency]:
+    """If the chart lacks one dependency, Helm fetches all of them, at the versions of its lock file."""
+    folder = entry.folder()
+    with entry.naming_errors():
+        return entry.workspace.once(("dependencies", folder), lambda: _missing(folder))
+
+
+def _missing(folder: Path) -> list[Dependency]:
+    declared = _listed(folder, "Chart.yaml") or _listed(folder, "requirements.yaml")
+    if not declared:
+        return []
+    present = {
+        _metadata(name, content).get("name")
+        for name, content in read_chart(folder).items()
+        if re.fullmatch(r"charts/[^/]+/Chart\.yaml", name)
+    }
+    if all(dependency["name"] in present for dependency in declared):
+        return []
+    locked = _listed(folder, "Chart.lock") or _listed(folder, "requirements.lock")
+    for dependency in declared if locked else ():
+        pins = [pin.get("version", "") for pin in locked if pin["name"] == dependency["name"]]
+        if not versions.newest(dependency.get("version") or "*", pins):
+            raise ClientError(
+                f"the chart's lock file is out of date for {dependency['name']}; run helm dependency update"
+            )
+    return [dependency for dependency in locked or declared if dependency.get("repository")]
+
+
+def _metadata(name: str, content: bytes) -> dict[str, Any]:
+    try:
+        metadata = read_as_text(content)
+    except YamlError as error:
+        raise ClientError(f"the chart's {name}: {error}") from None
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _listed(folder: Path, name: str) -> list[Dependency]:
+    file = folder / name
+    listed = _metadata(name, file.read_bytes()).get("dependencies") if file.is_file() else None
+    # Helm itself reports a malformed list, when it loads the chart.
+    return [item for item in listed if isinstance(item, dict) and "name" in item] if isinstance(listed, list) else []
+
+
+def _build(entry: Entry, folder: Path, dependencies: list[Dependency]) -> Path:
+    # Fetched outside the shared work below, so that a failure names each tool's own setting.
+    archives = dict.fromkeys(_archive(entry, folder, dependency) for dependency in dependencies)
+
+    def build() -> Path:
+        chart = copy_chart(folder, entry.workspace.scratch())
+        (chart / "charts").mkdir(exist_ok=True)
+        for outdated in chart.glob("charts/*.tgz"):
+            outdated.unlink()
+        for number, archive in enumerate(archives):
+            shutil.copyfile(archive, chart / "charts" / f"dependency-{number}.tgz")
+        return chart
+
+    return entry.workspace.once(("built", folder), build)
+
+
+def _archive(entry: Entry, folder: Path, dependency: Dependency) -> Path:
+    workspace, name, repo = entry.workspace, dependency["name"], str(dependency["repository"])
+    if repo.startswith("file://"):
+        local = inside(entry.top(), folder / repo.removeprefix("file://"), f"{entry.where}: the dependency {name}")
+
+        def package() -> Path:
+            destination = workspace.scratch()
+            helm(["package", local, f"--destination={destination}"])
+            return next(destination.iterdir())
+
+        return workspace.once(("package", local), package)
+    if scheme_of(repo) not in ("http", "https", "oci"):
+        raise UncheckedError(f"{entry.where}: the dependency {name} names a repository that only Argo CD knows")
+    try:
+        return workspace.charts.fetch(require_repository_url(repo), name, dependency.get("version") or "*").archive
+    except (ClientError, MistakeError) as error:
+        given = credentials_for(repo, workspace.credentials)
+        if isinstance(error, UnreadableError) and given and given.is_out_of_reach:
+            raise UncheckedError(f"{entry.where}: only Argo CD has the credentials for {repo}") from None
+        raise ClientError(f"the dependency {name}: {error}") from None

@@ -1,0 +1,52 @@
+"""What goes into a render, and what comes out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pulumi_playground.manifests.yaml_text import Object
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where, and under which names, a tool is installed."""
+
+    release_name: str
+    namespace: str
+    kube_version: str | None = None
+    api_versions: tuple[str, ...] = ()
+    is_upgrade: bool = False
+    kubeconfig: str | None = field(default=None, repr=False)
+    """A kubeconfig's text. With it, `lookup` sees the cluster as under Helm; without it, no cluster is contacted."""
+    application: str = ""
+    """For $ARGOCD_APP_NAME."""
+    project: str = ""
+    """For $ARGOCD_APP_PROJECT_NAME."""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    objects: list[Object] = field(default_factory=list, repr=False)
+    """In order and as rendered, with hooks and crds/. Of two with one identity, only the last."""
+    crd_names: frozenset[str] = frozenset()
+    """The CRDs that Helm finds in a crds/ folder. The chart that wraps plain manifests has all of theirs there."""
+    second: list[Object] | None = field(default=None, repr=False)
+    """An independent render, if one was asked for and could differ. What is equal in both is the same object."""
+    warnings: list[str] = field(default_factory=list)
+    unchecked: str | None = None
+    """Why only Argo CD can render these sources. There are no objects then."""
+
+
+@dataclass(frozen=True)
+class HelmRelease:
+    """The inputs of a helm.v3.Release."""
+
+    chart: str
+    """A name in `repo`, a whole oci:// address, or a relative path."""
+    repo: str | None
+    version: str | None
+    values: dict[str, Any] = field(repr=False)
+    skip_crds: bool = False
+
+
+class UncheckedError(Exception):
+    """Only Argo CD can render this source. The text says why, after the setting's path."""

@@ -1,0 +1,182 @@
+"""The one entry to rendering."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.sources import last_wins
+from pulumi_playground.manifests.values import merge, without
+from pulumi_playground.manifests.yaml_text import dump
+from pulumi_playground.rendering.charts import crd_names_in, render_chart
+from pulumi_playground.rendering.dependencies import missing_dependencies
+from pulumi_playground.rendering.directories import read_directory
+from pulumi_playground.rendering.helm_inputs import file_layers, inline_values, options_of
+from pulumi_playground.rendering.kustomizations import build_kustomization
+from pulumi_playground.rendering.records import HelmRelease, Rendered, Target, UncheckedError
+from pulumi_playground.rendering.releases import chart_release, wrapped_release
+from pulumi_playground.rendering.workspace import Entry, Workspace
+from pulumi_playground.settings.repositories import Credentials
+from pulumi_playground.settings.sources import Source
+
+
+class Renderer:
+    """One per run, for any number of threads. It fetches each index, chart and commit once, and keeps none after."""
+
+    def __init__(self, credentials: Sequence[Credentials] = ()) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="playground-")
+        self._workspace = Workspace(Path(self._folder.name), credentials)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def with_values(
+        self,
+        sources: Sequence[Source],
+        *,
+        release_name: str,
+        defaults: Mapping[str, Any],
+        overrides: Mapping[str, Any],
+        path: str,
+    ) -> tuple[Source, ...]:
+        """The sources for the Application: each chart with its release name, and its inline values as one text.
+
+        `defaults` lose to everything in the source; `overrides` win over its inline values.
+        """
+        has_values = bool(defaults or overrides)
+        entries = self._entries(sources, path)
+        charts = [entry for entry in entries if entry.source.renders and _is_chart(entry, if_unknown=has_values)]
+        if has_values and not charts:
+            raise PlaygroundError(f"{path}.values: no source is a chart, so nothing would read values; remove them")
+        if has_values and len(charts) > 1:
+            raise PlaygroundError(
+                f"{path}.values: {len(charts)} sources are charts; give each its own helm.values or helm.valueFiles"
+            )
+        final = list(sources)
+        for entry in charts:
+            options = options_of(entry)
+            if len(charts) == 1 and options.release_name not in (None, release_name):
+                raise PlaygroundError(
+                    f"{entry.where}.helm.releaseName: the tool's release is {release_name}; "
+                    f"set {path}.releaseName to {options.release_name}"
+                )
+            values = merge(_below_files(entry, defaults), inline_values(entry), overrides)
+            changes = {
+                "release_name": options.release_name or release_name,
+                "values": dump(values) if values else None,
+                "values_object": None,
+            }
+            final[entry.index] = entry.source.model_copy(update={"helm": options.model_copy(update=changes)})
+        return tuple(final)
+
+    def revisions(self, sources: Sequence[Source], path: str) -> tuple[str, ...]:
+        """Each source's commit or chart version; or its targetRevision, where only Argo CD can resolve that."""
+        revisions = []
+        for entry in self._entries(sources, path):
+            try:
+                revisions.append(entry.revision())
+            except UncheckedError:
+                revisions.append(entry.source.target_revision or "HEAD")
+        return tuple(revisions)
+
+    def render(self, sources: Sequence[Source], target: Target, path: str, *, twice: bool = False) -> Rendered:
+        """What Argo CD would apply. With `twice`, a chart that can render differently is rendered again."""
+        parts: dict[str, Rendered] = {}
+        unchecked = []
+        for entry in self._entries(sources, path):
+            try:
+                if entry.source.renders:
+                    parts[entry.where] = _render(entry, target, twice=twice)
+                else:
+                    entry.revision()
+            except UncheckedError as reason:
+                # The other sources are still rendered, for their mistakes.
+                unchecked.append(str(reason))
+        if unchecked:
+            return Rendered(unchecked="; ".join(dict.fromkeys(unchecked)))
+        objects, warnings = last_wins({where: part.objects for where, part in parts.items()}, target.namespace)
+        second = None
+        if any(part.second is not None for part in parts.values()):
+            again = {where: part.objects if part.second is None else part.second for where, part in parts.items()}
+            second = last_wins(again, target.namespace)[0]
+        crd_names = frozenset(name for part in parts.values() for name in part.crd_names)
+        return Rendered(objects, crd_names, second, [*(w for part in parts.values() for w in part.warnings), *warnings])
+
+    def as_release(self, sources: Sequence[Source], target: Target, directory: Path, path: str) -> HelmRelease:
+        """A chart that the provider could not fetch by itself, without credentials, is written under `directory`."""
+        entries = [entry for entry in self._entries(sources, path) if entry.source.renders]
+        if len(entries) != 1:
+            raise PlaygroundError(
+                f"{path}.sources: a Helm release is one chart, and {len(entries)} sources render; "
+                "split the tool, or choose an Argo CD owner"
+            )
+        entry = entries[0]
+        try:
+            _refuse_plugin(entry)
+            if entry.source.is_git:
+                entry = entry.overridden(target.application)
+            if entry.kind() == "helm":
+                return chart_release(entry, target, directory)
+            objects = last_wins({entry.where: _render(entries[0], target, twice=False).objects}, target.namespace)[0]
+            return wrapped_release(entry, objects, target, directory)
+        except UncheckedError as reason:
+            raise PlaygroundError(f"{reason}, so Helm cannot hold this tool; choose an Argo CD owner") from None
+
+    def needs_login(self, source: Source) -> bool:
+        """Whether `render` could read this source, or its chart's dependencies, only by the user's own login."""
+        workspace = self._workspace
+        if not source.is_git:
+            return workspace.charts.read_by_login(source.repo_url)
+        entry = Entry(workspace, [source], 0, "")
+        try:
+            folder = entry.folder()
+        except UncheckedError:
+            return False
+        dependencies = missing_dependencies(entry) if source.path and (folder / "Chart.yaml").is_file() else []
+        private = any(workspace.charts.read_by_login(dependency["repository"]) for dependency in dependencies)
+        return private or workspace.checkouts.needs_login(source.repo_url)
+
+    def _entries(self, sources: Sequence[Source], path: str) -> list[Entry]:
+        return [Entry(self._workspace, sources, index, path) for index in range(len(sources))]
+
+
+def _is_chart(entry: Entry, *, if_unknown: bool) -> bool:
+    try:
+        return entry.kind() == "helm"
+    except UncheckedError:
+        return if_unknown or entry.source.helm is not None
+
+
+def _below_files(entry: Entry, defaults: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Inline values beat value files, so the defaults give up what the files set."""
+    if not defaults:
+        return defaults
+    for index, name in enumerate(options_of(entry).value_files):
+        if "ARGOCD_APP_" in name:
+            raise PlaygroundError(
+                f"{entry.where}.helm.valueFiles[{index}]: this file must win over the catalog's values, so its path "
+                "must be the same under every owner; write it without variables"
+            )
+    for layer in file_layers(entry, Target("", ""), only_readable=True):
+        defaults = without(defaults, layer)
+    return defaults
+
+
+def _refuse_plugin(entry: Entry) -> None:
+    if entry.source.plugin is not None:
+        raise UncheckedError(f"{entry.where}.plugin: a plugin runs only inside Argo CD")
+
+
+def _render(entry: Entry, target: Target, *, twice: bool) -> Rendered:
+    _refuse_plugin(entry)
+    entry = entry.overridden(target.application)
+    _refuse_plugin(entry)
+    if (kind := entry.kind()) == "helm":
+        return render_chart(entry, target, twice=twice)
+    objects = build_kustomization(entry, target) if kind == "kustomize" else read_directory(entry)
+    warnings = [] if objects else [f"{entry.where}: {entry.source.path} in {entry.origin} holds no manifest"]
+    return Rendered(objects, frozenset(crd_names_in(objects)), warnings=warnings)

@@ -1,0 +1,174 @@
+"""One run's files, and a source opened in them."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pulumi_playground.clients.charts import ChartStore, oci_address
+from pulumi_playground.clients.checkouts import Checkouts
+from pulumi_playground.clients.process import ClientError, Once, UnreadableError
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.sources import merge_patch, substitute
+from pulumi_playground.manifests.values import read_file
+from pulumi_playground.manifests.yaml_text import documents
+from pulumi_playground.rendering.records import Target, UncheckedError
+from pulumi_playground.settings.messages import parse
+from pulumi_playground.settings.repositories import Credentials, credentials_for
+from pulumi_playground.settings.sources import Source
+
+Kind = Literal["helm", "kustomize", "directory", "plugin"]
+
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_KINDS: tuple[Kind, ...] = ("helm", "kustomize", "directory", "plugin")
+_CHART_KEYS = {"repository": ".repo", "chart": ".name", "revision": ".version"}
+_SOURCE_KEYS = {"repository": ".repoURL", "chart": ".chart", "revision": ".targetRevision"}
+
+
+def read_as_text(content: bytes) -> Any:
+    """The first document with every scalar as text, so that the version 1.10 stays 1.10."""
+    return next(documents(content, as_text=True), None)
+
+
+class Workspace:
+    def __init__(self, folder: Path, credentials: Sequence[Credentials]) -> None:
+        self.folder = folder.resolve()
+        self.credentials = tuple(credentials)
+        self.charts = ChartStore(self.folder, self.credentials, read_as_text)
+        self.checkouts = Checkouts(self.folder, self.credentials)
+        self.once = Once()
+
+    def scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def without_own_paths(self, text: str) -> str:
+        return re.sub(rf"{re.escape(str(self.folder))}/\w+/?", "", text)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A source among its tool's others. Its methods fetch what they need, and name the setting when that fails."""
+
+    workspace: Workspace
+    sources: Sequence[Source]
+    index: int
+    path: str
+
+    @property
+    def source(self) -> Source:
+        return self.sources[self.index]
+
+    @property
+    def where(self) -> str:
+        if self.source.given_as_chart:
+            return f"{self.path}.chart"
+        return f"{self.path}.sources[{self.index}]"
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        source = self.source
+        try:
+            yield
+        except ClientError as error:
+            address = oci_address(source.repo_url, source.chart or "") if source.is_oci else source.repo_url
+            given = credentials_for(address, self.workspace.credentials)
+            if isinstance(error, UnreadableError) and given and given.is_out_of_reach:
+                raise UncheckedError(f"{self.where}: only Argo CD has the credentials for {source.repo_url}") from None
+            key = (_CHART_KEYS if source.given_as_chart else _SOURCE_KEYS).get(error.subject, "")
+            raise PlaygroundError(f"{self.where}{key}: {self.workspace.without_own_paths(str(error))}") from None
+
+    def revision(self) -> str:
+        source = self.source
+        with self.naming_errors():
+            if source.chart:
+                return self.workspace.charts.version(source.repo_url, source.chart, source.target_revision or "*")
+            self._refuse_artifact()
+            return self.workspace.checkouts.commit(source.repo_url, source.target_revision)
+
+    def top(self) -> Path:
+        """The folder that this source's paths may not leave: the chart's, or the repository's."""
+        source = self.source
+        with self.naming_errors():
+            if source.chart:
+                return self.workspace.charts.fetch(source.repo_url, source.chart, source.target_revision or "*").folder
+            self._refuse_artifact()
+            return self.workspace.checkouts.checkout(source.repo_url, source.target_revision)
+
+    def folder(self) -> Path:
+        folder = inside(self.top(), self.top() / (self.source.path or ""), f"{self.where}.path")
+        if not folder.is_dir():
+            raise PlaygroundError(f"{self.where}.path: {self.origin} has no folder {self.source.path}")
+        return folder
+
+    @property
+    def origin(self) -> str:
+        source = self.source
+        return (
+            f"the chart {source.chart}" if source.chart else f"{source.repo_url} at {source.target_revision or 'HEAD'}"
+        )
+
+    def lender(self, ref: str) -> "Entry":
+        index = next(index for index, source in enumerate(self.sources) if source.ref == ref)
+        return Entry(self.workspace, self.sources, index, self.path)
+
+    def overridden(self, application: str) -> "Entry":
+        """With the changes that the folder's .argocd-source files make to the source."""
+        source = self.source
+        for name in (".argocd-source.yaml", f".argocd-source-{application}.yaml"):
+            if (file := self.folder() / name).is_file():
+                patch = {key: block for key, block in read_file(file, name, self.where).items() if key in _KINDS}
+                patched = parse(Source, merge_patch(source.manifest(), patch), f"{self.where}: {name}")
+                source = source.model_copy(update={kind: getattr(patched, kind) for kind in _KINDS})
+        sources = (*self.sources[: self.index], source, *self.sources[self.index + 1 :])
+        return Entry(self.workspace, sources, self.index, self.path)
+
+    def kind(self) -> Kind:
+        """A block in the source decides; else the files in its folder do."""
+        manifest = self.source.manifest()
+        if named := [kind for kind in _KINDS if kind in manifest]:
+            return named[0]
+        if self.source.chart:
+            return "helm"
+        if any((self.folder() / name).is_file() for name in KUSTOMIZATIONS):
+            return "kustomize"
+        return "helm" if (self.folder() / "Chart.yaml").is_file() else "directory"
+
+    def substitute(self, text: str, target: Target) -> str:
+        """Fills in Argo CD's build variables. Like Argo CD, it drops any other $WORD."""
+        return substitute(text, lambda name: self._variable(name, target))
+
+    def _variable(self, name: str, target: Target) -> str:
+        lengths = {"ARGOCD_APP_REVISION": None, "ARGOCD_APP_REVISION_SHORT": 7, "ARGOCD_APP_REVISION_SHORT_8": 8}
+        if name in lengths:
+            return self.revision()[: lengths[name]]
+        of_target = {
+            "ARGOCD_APP_NAME": target.application,
+            "ARGOCD_APP_NAMESPACE": target.namespace,
+            "ARGOCD_APP_PROJECT_NAME": target.project,
+        }
+        if of_target.get(name) == "":
+            raise UncheckedError(f"{self.where}: only Argo CD knows ${name}")
+        of_source = {
+            "ARGOCD_APP_SOURCE_REPO_URL": self.source.manifest()["repoURL"],
+            "ARGOCD_APP_SOURCE_PATH": self.source.path or "",
+            "ARGOCD_APP_SOURCE_TARGET_REVISION": self.source.target_revision or "",
+        }
+        return (of_target | of_source).get(name, "")
+
+    def _refuse_artifact(self) -> None:
+        if self.source.is_oci:
+            raise UncheckedError(
+                f"{self.where}: only Argo CD reads an OCI artifact by path (for a chart, give its name as chart)"
+            )
+
+
+def inside(top: Path, file: Path, where: str) -> Path:
+    """`file` with links and .. resolved."""
+    real = Path(os.path.realpath(file))
+    if not real.is_relative_to(top):
+        raise PlaygroundError(f"{where}: the path leaves the repository; keep it inside")
+    return real
