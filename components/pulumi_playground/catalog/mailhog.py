@@ -1,18 +1,33 @@
 """MailHog: catches the platform's mail."""
 
+from pulumi_playground.composition import neighbours
 from pulumi_playground.composition.definition import Definition, Place, Platform
 from pulumi_playground.composition.pins import PINS
-from pulumi_playground.composition.wiring import Wiring
-from pulumi_playground.settings.tools import ToolSettings
+from pulumi_playground.composition.wiring import Login, Password, Secret, Wiring
+from pulumi_playground.settings.shared import UiOptions
 from pulumi_playground.tool import Tool
 
 
-class MailhogOptions(ToolSettings):
-    """MailHog takes only what every tool takes."""
+class MailhogOptions(UiOptions):
+    """MailHog. It is no longer maintained."""
 
 
 def wire(options: MailhogOptions, place: Place, platform: Platform) -> Wiring:
-    return Wiring(values={"fullnameOverride": place.release_name})
+    # It receives password resets, so it asks for a login even where only the user's values expose it.
+    login = Login("admin", Password(place.name, "password"))
+    secret = Secret(
+        f"{place.release_name}-login",
+        {"password": login.password, "auth.txt": neighbours.htpasswd(login.username, login.password)},
+    )
+    values = {"auth": {"enabled": True, "existingSecret": secret.name}, **neighbours.requests("10m", "32Mi")}
+    ui = neighbours.endpoint(platform, place.name, options.host)
+    paths = [{"path": "/", "pathType": "Prefix"}]
+    return neighbours.together(
+        Wiring(values, secrets=(secret,), login=login),
+        ui and ui.wiring({"ingress": ui.ingress(hosts=[{"host": ui.host, "paths": paths}])}),
+        neighbours.mirrored_images(platform, {"image.repository": "mailhog/mailhog"}),
+        neighbours.pull_secret(platform, place.name, lists=("imagePullSecrets",)),
+    )
 
 
 class Mailhog(Tool[MailhogOptions]):

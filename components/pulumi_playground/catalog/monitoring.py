@@ -1,0 +1,106 @@
+"""Prometheus, Alertmanager and Grafana."""
+
+from typing import Any
+
+from pulumi_playground.composition import neighbours
+from pulumi_playground.composition.definition import Definition, Place, Platform
+from pulumi_playground.composition.pins import PINS
+from pulumi_playground.composition.wiring import Login, Password, Secret, Wiring
+from pulumi_playground.settings.shared import UiOptions
+from pulumi_playground.tool import Tool
+
+
+class MonitoringOptions(UiOptions):
+    """kube-prometheus-stack. The host is Grafana's."""
+
+
+def wire(options: MonitoringOptions, place: Place, platform: Platform) -> Wiring:
+    small = neighbours.requests("10m", "32Mi")
+    # By default Prometheus takes only what carries its own release's label.
+    from_anyone = {f"{kind}SelectorNilUsesHelmValues": False for kind in ("serviceMonitor", "podMonitor", "rule")}
+    values = {
+        "prometheus": {"prometheusSpec": from_anyone | neighbours.requests("100m", "512Mi")},
+        "alertmanager": {"alertmanagerSpec": small},
+        "prometheusOperator": {
+            **neighbours.requests("20m", "64Mi"),
+            "prometheusConfigReloader": small,
+            # Unset, the policy differs between an install and an upgrade, and so between owners.
+            "admissionWebhooks": {"failurePolicy": "Ignore", "patch": small},
+        },
+        "kube-state-metrics": small,
+        "prometheus-node-exporter": small,
+    }
+    return neighbours.together(
+        Wiring(values),
+        _grafana(options, place, platform),
+        _mail(place, platform),
+        _earlier_tools(place, platform),
+        neighbours.mirrored_images(platform, {"global.imageRegistry": ""}),
+        neighbours.pull_secret(platform, place.name, lists=("global.imagePullSecrets",)),
+    )
+
+
+def _grafana(options: MonitoringOptions, place: Place, platform: Platform) -> Wiring:
+    login = Login("admin", Password(place.name, "adminPassword"))
+    secret = Secret(
+        f"{place.release_name}-grafana-admin", {"admin-user": login.username, "admin-password": login.password}
+    )
+    grafana = {
+        "admin": {"existingSecret": secret.name},
+        "sidecar": neighbours.requests("10m", "96Mi"),
+        "testFramework": {"enabled": False},
+        **neighbours.requests("50m", "192Mi"),
+    }
+    label = "grafana" if place.name == "monitoring" else f"{place.name}-grafana"
+    ui = neighbours.endpoint(platform, label, options.host)
+    exposed = ui and {"ingress": ui.ingress(hosts=[ui.host]), "grafana.ini": {"server": {"root_url": ui.url}}}
+    return neighbours.together(
+        Wiring({"grafana": grafana}, secrets=(secret,), login=login), ui and ui.wiring({"grafana": exposed})
+    )
+
+
+def _mail(place: Place, platform: Platform) -> Wiring | None:
+    if not (mail := neighbours.mail(platform)):
+        return None
+    smtp = {"enabled": True, "host": f"{mail.host}:{mail.port}", "from_address": mail.sender}
+    wiring = Wiring({"grafana": {"grafana.ini": {"smtp": smtp}}})
+    if not (mail.username and mail.password):
+        return wiring
+    secret = Secret(f"{place.release_name}-grafana-smtp", {"user": mail.username, "password": mail.password})
+    return wiring.plus(Wiring({"grafana": {"smtp": {"existingSecret": secret.name}}}, secrets=(secret,)))
+
+
+def _earlier_tools(place: Place, platform: Platform) -> Wiring:
+    """Argo CD and Traefik must run before this tool brings the CRDs, so their ServiceMonitors are its objects."""
+    wiring = Wiring()
+    if argocd := platform.settings.argocd:
+        # Dex serves no metrics until it is given a connector.
+        not_dex = {"key": "app.kubernetes.io/name", "operator": "NotIn", "values": ["argocd-dex-server"]}
+        selector = {"matchLabels": {"app.kubernetes.io/part-of": "argocd"}, "matchExpressions": [not_dex]}
+        # Upstream's manifests and its chart name the port differently.
+        monitor = _monitor(f"{place.release_name}-argocd", argocd.namespace, selector, "metrics", "http-metrics")
+        if str(argocd.install) == "external":
+            monitor["metadata"]["namespace"] = place.namespace
+        wiring = Wiring(objects=(monitor,))
+    if traefik := platform.catalog.get("ingress"):
+        labels = {"app.kubernetes.io/name": "traefik", "app.kubernetes.io/component": "metrics"}
+        monitor = _monitor(f"{place.release_name}-traefik", traefik.namespace, {"matchLabels": labels}, "metrics")
+        wiring = wiring.plus(Wiring(needs=(traefik.name,), objects=(monitor,)))
+    return wiring
+
+
+def _monitor(name: str, namespace: str, selector: dict[str, Any], *ports: str) -> dict[str, Any]:
+    return {
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "ServiceMonitor",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {
+            "namespaceSelector": {"matchNames": [namespace]},
+            "selector": selector,
+            "endpoints": [{"port": port} for port in ports],
+        },
+    }
+
+
+class Monitoring(Tool[MonitoringOptions]):
+    definition = Definition("monitoring", PINS["monitoring"], "monitoring", MonitoringOptions, wire)

@@ -1,0 +1,268 @@
+"""Upstream's charts, rendered with our values."""
+
+import functools
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pulumi_playground.composition.pins import PINS
+from tests.unit.catalog_stacks import AIR_GAP, ALL, OTHER_OPTIONS, READ_BUT_NOT_IN_DEFAULTS, REGISTRY, SMTP, stack
+
+MIRROR = os.environ.get("CHART_MIRROR")
+
+pytestmark = [
+    pytest.mark.skipif(not MIRROR, reason="needs CHART_MIRROR, a folder of upstream's packaged charts"),
+    pytest.mark.xdist_group("catalog-charts"),
+]
+
+SHARED = {"domain": "example.test", "argocd": {}, **AIR_GAP}
+STACKS = {
+    "defaults": stack(ALL, **SHARED),
+    "prefixed": stack(
+        ALL | {key: options[0] for key, options in OTHER_OPTIONS.items()}, namePrefix="team-a-", smtp=SMTP, **SHARED
+    ),
+}
+each_stack = pytest.mark.parametrize("name", STACKS)
+each_tool = pytest.mark.parametrize("key", ALL)
+
+# Secrets that a hook or cert-manager makes at run time.
+MADE_LATER = re.compile(r".*-(admission|ingress-tls)")
+
+
+def template(key, release, namespace, values, *flags):
+    chart = Path(MIRROR) / f"{PINS[key].name}-{PINS[key].version}.tgz"
+    command = ["helm", "template", release, chart, "-n", namespace, "--kube-version=1.34.3", "--skip-tests", "-f-"]
+    done = subprocess.run([*command, *flags], input=json.dumps(values), capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def parse(text, namespace):
+    # CRDs are most of the text, and nothing here looks at them.
+    documents = [part for part in text.split("\n---\n") if "\nkind: CustomResourceDefinition\n" not in part]
+    objects = [obj for part in documents if (obj := yaml.load(part, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))]
+    for obj in objects:
+        obj["metadata"].setdefault("namespace", namespace)
+    return objects
+
+
+@functools.cache
+def text_of(name, key, *flags):
+    tool = STACKS[name][key]
+    return template(key, tool.release_name, tool.namespace, tool.wiring.values, *flags)
+
+
+@functools.cache
+def objects_of(name, key):
+    return parse(text_of(name, key), STACKS[name][key].namespace)
+
+
+def of_kind(name, *kinds):
+    everything = [obj for key, tool in STACKS[name].items() for obj in (*objects_of(name, key), *tool.wiring.objects)]
+    return [obj for obj in everything if obj["kind"] in kinds]
+
+
+def maps_in(value):
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from maps_in(item)
+
+
+def pods_of(name, key):
+    """Pod specs, and the resources from which the Prometheus operator makes pods."""
+    for obj in objects_of(name, key):
+        if obj["kind"] in ("Prometheus", "Alertmanager"):
+            yield obj["spec"] | {"containers": [obj["spec"]]}
+        else:
+            yield from (spec for spec in maps_in(obj) if isinstance(spec.get("containers"), list))
+
+
+def containers_of(name, key):
+    return [one for pod in pods_of(name, key) for one in (*pod["containers"], *(pod.get("initContainers") or ()))]
+
+
+@each_stack
+@each_tool
+def test_a_second_render_is_the_same_even_as_an_upgrade_with_more_apis(name, key):
+    apis = "--api-versions=monitoring.coreos.com/v1,monitoring.coreos.com/v1/ServiceMonitor,cert-manager.io/v1"
+    assert parse(text_of(name, key, "--is-upgrade", apis), STACKS[name][key].namespace) == objects_of(name, key)
+
+
+@each_stack
+@each_tool
+def test_every_image_is_pinned_and_comes_from_the_registry(name, key):
+    containers = containers_of(name, key)
+    # Operators and Jenkins start further pods, whose images are in flags, variables and configuration.
+    flags = [arg for one in containers for arg in one.get("args") or () if re.match(r"--\S*(image|reloader)=", arg)]
+    variables = [env["value"] for one in containers for env in one.get("env") or () if env["name"].endswith("_IMAGE")]
+    images = [flag.split("=")[1] for flag in flags] + variables
+    images += re.findall(r"^[ -]*image: \"?([^\s\"]+)", text_of(name, key), re.MULTILINE)
+
+    assert {one["image"] for one in containers} <= set(images)
+    assert images
+    for image in images:
+        assert re.fullmatch(rf"{REGISTRY}/[\w-]+/[\w-]+:(?!latest)\S+", image)
+
+
+@each_stack
+@each_tool
+def test_every_pod_has_the_pull_secret_itself_or_through_its_account(name, key):
+    wanted = [{"name": f"{STACKS[name][key].release_name}-image-pull"}]
+    accounts = {obj["metadata"]["name"]: obj for obj in objects_of(name, key) if obj["kind"] == "ServiceAccount"}
+
+    for pod in pods_of(name, key):
+        account = accounts.get(pod.get("serviceAccountName"), {})
+        assert (pod.get("imagePullSecrets") or account.get("imagePullSecrets")) == wanted
+
+
+@each_stack
+@each_tool
+def test_every_container_asks_for_resources_and_names_each_variable_once(name, key):
+    for container in containers_of(name, key):
+        assert set(container["resources"]["requests"]) >= {"cpu", "memory"}, container["image"]
+        # Server-side apply refuses a repeated name.
+        variables = [env["name"] for env in container.get("env") or ()]
+        assert len(variables) == len(set(variables))
+
+
+def secret_references(value):
+    """Names, each with a key or None."""
+    for part in maps_in(value):
+        if isinstance(part.get("secretName"), str):
+            yield part["secretName"], None
+        for field in ("secretKeyRef", "secretRef", "secret", "credentials"):
+            if isinstance(part.get(field), dict) and "name" in (reference := part[field]):
+                yield from ((reference["name"], item.get("key")) for item in reference.get("items", [reference]))
+        yield from ((secret["name"], None) for secret in part.get("imagePullSecrets") or ())
+
+
+@each_stack
+@each_tool
+def test_every_secret_that_is_referred_to_exists_and_ours_are_used(name, key):
+    objects = objects_of(name, key)
+    ours = {secret.name: set(secret.data) for secret in STACKS[name][key].wiring.secrets if not secret.namespace}
+    charts = {obj["metadata"]["name"]: set(obj.get("data") or ()) for obj in objects if obj["kind"] == "Secret"}
+    references = {reference for reference in secret_references(objects) if not MADE_LATER.fullmatch(reference[0])}
+
+    assert not ours.keys() & charts.keys()
+    assert ours.keys() <= {secret for secret, _ in references}
+    for secret, field in references:
+        assert field in (ours | charts)[secret] | {None}
+
+
+@each_stack
+def test_every_address_that_we_wire_is_a_port_of_a_service(name):
+    wirings = [tool.wiring for tool in STACKS[name].values()]
+    text = repr([(wiring.values, wiring.objects, wiring.secrets, wiring.url) for wiring in wirings])
+    found = re.findall(r"([\w-]+)\.([\w-]+)\.svc(?::(\d+))?", text)
+    wired = {(service, namespace, int(port or 80)) for service, namespace, port in found}
+    served = {
+        (obj["metadata"]["name"], obj["metadata"]["namespace"], port["port"])
+        for obj in of_kind(name, "Service")
+        for port in obj["spec"]["ports"]
+    }
+
+    assert len(wired) == {"defaults": 4, "prefixed": 3}[name]
+    assert wired <= served
+
+
+@each_stack
+def test_every_ui_has_an_ingress_with_our_class_and_issuer_at_its_url(name):
+    (ingress_class,), (issuer,) = of_kind(name, "IngressClass"), of_kind(name, "ClusterIssuer")
+    hosts = set()
+    for ingress in of_kind(name, "Ingress"):
+        (rule,), (tls,) = ingress["spec"]["rules"], ingress["spec"]["tls"]
+        hosts.add(rule["host"])
+        assert ingress["spec"]["ingressClassName"] == ingress_class["metadata"]["name"]
+        assert ingress["metadata"]["annotations"]["cert-manager.io/cluster-issuer"] == issuer["metadata"]["name"]
+        assert tls["hosts"] == [rule["host"]]
+
+    urls = [tool.wiring.url for key, tool in STACKS[name].items() if tool.wiring.url and key != "registry"]
+    assert len(hosts) == 5
+    assert hosts == {url.split("/")[2] for url in urls}
+
+
+def selects(monitor, service):
+    selector, labels = monitor["spec"]["selector"], service["metadata"].get("labels", {})
+    wanted = {endpoint.get("port") or endpoint["targetPort"] for endpoint in monitor["spec"]["endpoints"]}
+    ports = {port.get(field) for port in service["spec"]["ports"] for field in ("name", "targetPort")}
+    return (
+        selector.get("matchLabels", {}).items() <= labels.items()
+        and all(
+            (labels.get(term["key"]) in term["values"]) == (term["operator"] == "In")
+            for term in selector.get("matchExpressions", ())
+        )
+        and bool(wanted & ports)
+    )
+
+
+@each_stack
+def test_prometheus_finds_a_monitor_for_each_tool_that_has_metrics(name):
+    (prometheus,) = of_kind(name, "Prometheus")
+    monitors = of_kind(name, "ServiceMonitor")
+    scraped = {
+        key
+        for key in ALL
+        for obj in objects_of(name, key)
+        if obj["kind"] == "PodMonitor" or (obj["kind"] == "Service" and any(selects(one, obj) for one in monitors))
+    }
+
+    assert scraped == set(ALL) - {"mailhog", "scm-manager"}
+    for kind in ("serviceMonitor", "podMonitor"):
+        assert prometheus["spec"][f"{kind}Selector"] == prometheus["spec"][f"{kind}NamespaceSelector"] == {}
+
+
+def test_our_monitor_selects_the_metrics_services_of_argocds_chart():
+    values = {part: {"metrics": {"enabled": True}} for part in ("controller", "server", "repoServer")}
+    services = [obj for obj in parse(template("argocd", "argocd", "argocd", values), "") if obj["kind"] == "Service"]
+    monitor = STACKS["defaults"]["monitoring"].wiring.objects[0]
+
+    assert {service["metadata"]["name"] for service in services if selects(monitor, service)} == {
+        f"argocd-{part}-metrics" for part in ("application-controller", "server", "repo-server")
+    }
+
+
+def test_the_store_logs_in_as_an_account_or_with_a_secret_that_exists():
+    def auth(name):
+        return of_kind(name, "ClusterSecretStore")[0]["spec"]["provider"]["vault"]["auth"]
+
+    accounts = [obj["metadata"] for obj in of_kind("defaults", "ServiceAccount")]
+    vault, token = STACKS["prefixed"]["vault"], auth("prefixed")["tokenSecretRef"]
+
+    assert any(auth("defaults")["kubernetes"]["serviceAccountRef"].items() <= one.items() for one in accounts)
+    assert token["namespace"] == vault.namespace
+    assert any(secret.name == token["name"] and token["key"] in secret.data for secret in vault.wiring.secrets)
+
+
+def test_vault_in_dev_mode_has_no_token_but_the_secrets():
+    (server,) = (one for one in containers_of("prefixed", "vault") if one["name"] == "vault")
+    env = {variable["name"]: variable for variable in server["env"]}
+
+    assert not env["VAULT_DEV_ROOT_TOKEN_ID"]["value"]
+    assert '-dev-root-token-id="$ROOT_TOKEN"' in server["args"][0]
+    assert "secretKeyRef" in env["ROOT_TOKEN"]["valueFrom"]
+
+
+@pytest.mark.parametrize("key", sorted(set(ALL) - {"cert-manager", "external-secrets", "flux", "monitoring"}))
+def test_a_prefix_keeps_all_names_apart(key):
+    plain, prefixed = ({(obj["kind"], obj["metadata"]["name"]) for obj in objects_of(name, key)} for name in STACKS)
+    assert plain
+    assert not plain & prefixed
+
+
+@pytest.mark.parametrize(
+    ("key", "path"), [(key, path) for key, paths in READ_BUT_NOT_IN_DEFAULTS.items() for path in paths], ids=str
+)
+def test_a_path_that_the_defaults_lack_changes_the_render(key, path):
+    tool = STACKS["defaults"][key]
+    values = json.loads(json.dumps(tool.wiring.values))
+    del functools.reduce(dict.__getitem__, path[:-1], values)[path[-1]]
+
+    assert template(key, tool.release_name, tool.namespace, values) != text_of("defaults", key)
