@@ -30,7 +30,7 @@ def wire(options: ExternalSecretsOptions, place: Place, platform: Platform) -> W
     vault = platform.catalog.get("vault")
     return neighbours.together(
         Wiring(values),
-        vault and Wiring(needs=(vault.name,), objects=(_store(options, place, vault),)),
+        Wiring(needs=(vault.name,), objects=(_store(options, place, vault),)) if vault else None,
         # By default the render depends on which APIs the renderer has seen so far.
         neighbours.scraped(platform, {"serviceMonitor": {"enabled": True, "renderMode": "alwaysRender"}}),
         neighbours.mirrored_images(platform, {"global.repository": "external-secrets/external-secrets"}),

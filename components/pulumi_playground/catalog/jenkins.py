@@ -30,7 +30,9 @@ def wire(options: JenkinsOptions, place: Place, platform: Platform) -> Wiring:
     images = ("controller.image", "controller.sidecars.configAutoReload.image", "agent.image")
     return neighbours.together(
         Wiring({"controller": controller}, secrets=(secret,), login=login),
-        ui and ui.wiring({"controller": {"ingress": ui.ingress(hostName=ui.host, path="/", pathType="Prefix")}}),
+        ui.wiring({"controller": {"ingress": ui.ingress(hostName=ui.host, path="/", pathType="Prefix")}})
+        if ui
+        else None,
         _configuration(place, platform),
         neighbours.scraped(platform, {"controller": metrics}),
         neighbours.mirrored_images(platform, {f"{image}.registry": "" for image in images}),

@@ -24,7 +24,7 @@ def wire(options: MailhogOptions, place: Place, platform: Platform) -> Wiring:
     paths = [{"path": "/", "pathType": "Prefix"}]
     return neighbours.together(
         Wiring(values, secrets=(secret,), login=login),
-        ui and ui.wiring({"ingress": ui.ingress(hosts=[{"host": ui.host, "paths": paths}])}),
+        ui.wiring({"ingress": ui.ingress(hosts=[{"host": ui.host, "paths": paths}])}) if ui else None,
         neighbours.mirrored_images(platform, {"image.repository": "mailhog/mailhog"}),
         neighbours.pull_secret(platform, place.name, lists=("imagePullSecrets",)),
     )

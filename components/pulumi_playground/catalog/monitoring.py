@@ -51,12 +51,12 @@ def _grafana(options: MonitoringOptions, place: Place, platform: Platform) -> Wi
         "testFramework": {"enabled": False},
         **neighbours.requests("50m", "192Mi"),
     }
+    wiring = Wiring({"grafana": grafana}, secrets=(secret,), login=login)
     label = "grafana" if place.name == "monitoring" else f"{place.name}-grafana"
-    ui = neighbours.endpoint(platform, label, options.host)
-    exposed = ui and {"ingress": ui.ingress(hosts=[ui.host]), "grafana.ini": {"server": {"root_url": ui.url}}}
-    return neighbours.together(
-        Wiring({"grafana": grafana}, secrets=(secret,), login=login), ui and ui.wiring({"grafana": exposed})
-    )
+    if not (ui := neighbours.endpoint(platform, label, options.host)):
+        return wiring
+    exposed = {"ingress": ui.ingress(hosts=[ui.host]), "grafana.ini": {"server": {"root_url": ui.url}}}
+    return wiring.plus(ui.wiring({"grafana": exposed}))
 
 
 def _mail(place: Place, platform: Platform) -> Wiring | None:

@@ -37,7 +37,7 @@ def wire(options: ScmManagerOptions, place: Place, platform: Platform) -> Wiring
     ui = neighbours.endpoint(platform, place.name, options.host)
     return neighbours.together(
         Wiring(values, secrets=(secret,), login=admin),
-        ui and ui.wiring({"ingress": ui.ingress(hosts=[ui.host])}, path="/scm"),
+        ui.wiring({"ingress": ui.ingress(hosts=[ui.host])}, path="/scm") if ui else None,
         _for_argocd(place, platform),
         neighbours.mirrored_images(platform, {"image.repository": "scmmanager/scm-manager"}),
         neighbours.pull_secret(platform, place.name, names=("image.pullSecret",)),

@@ -53,7 +53,7 @@ def wire(options: VaultOptions, place: Place, platform: Platform) -> Wiring:
     return neighbours.together(
         Wiring({"server": neighbours.requests("50m", "128Mi"), "injector": injector}),
         _dev(place, platform) if options.mode == "dev" else _prod(platform),
-        ui and ui.wiring({"server": {"ingress": ui.ingress(hosts=[{"host": ui.host, "paths": ["/"]}])}}),
+        ui.wiring({"server": {"ingress": ui.ingress(hosts=[{"host": ui.host, "paths": ["/"]}])}}) if ui else None,
         neighbours.scraped(platform, {"serverTelemetry": {"serviceMonitor": {"enabled": True}}}),
         neighbours.mirrored_images(platform, images | {"injector.image.repository": "hashicorp/vault-k8s"}),
         neighbours.pull_secret(platform, place.name, lists=("global.imagePullSecrets",)),
