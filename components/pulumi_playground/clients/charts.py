@@ -176,7 +176,7 @@ class ChartStore:
                 self._read_by_login.add(normal_url(repo))
         except ProgramError as error:
             if re.search(
-                r"not found$|could not locate a version|improper constraint|any tags|code 404", str(error).lower()
+                r": not found$|could not locate a version|improper constraint|any tags|code 404", str(error).lower()
             ):
                 raise ClientError(f"{repo} has no version {wanted} of {name}; check both", "revision") from None
             raise UnreadableError(address, str(error)) from None

@@ -56,7 +56,7 @@ def commit_files(
             except ProgramError as error:
                 time.sleep(random.uniform(0, 0.2 * attempt))
                 parent, head = head, clone.fetch()
-                if head == parent and "lock" not in str(error):
+                if head == parent and "cannot lock ref" not in str(error):
                     raise ClientError(f"cannot push to {branch} of {url}: {error}") from None
             else:
                 return commit

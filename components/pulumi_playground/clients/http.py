@@ -80,8 +80,10 @@ def _get(url: str, login: Login) -> bytes:
     request = urllib.Request(url, headers={"User-Agent": "pulumi-playground"})
     with urllib.build_opener(Authorize(), secure).open(request, timeout=_TIMEOUT) as response:
         content: bytes = response.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise UnreadableError(url, f"it is larger than {MAX_BYTES >> 20} MiB")
+        if len(content) > MAX_BYTES:
+            raise UnreadableError(url, f"it is larger than {MAX_BYTES >> 20} MiB")
+        if response.length:
+            raise ConnectionResetError("the download broke off")
     return content
 
 

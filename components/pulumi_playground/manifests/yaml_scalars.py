@@ -34,6 +34,9 @@ def resolve(text: str) -> Any:
     if text[0] not in _NUMBER_START or (text[0] == "." and not _FRACTION.fullmatch(text)):
         return text
     digits = text.replace("_", "")
+    if digits.startswith(("0b+", "0b-")):
+        # go-yaml also takes a binary number's sign after its prefix.
+        digits = f"{digits[2]}0b{digits[3:]}"
     if match := _INTEGER.fullmatch(digits):
         integer = int(digits, 8 if match["octal"] else 0)
         if -(2**63) <= integer < 2**64:

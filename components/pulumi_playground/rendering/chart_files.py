@@ -25,7 +25,8 @@ _VARYING = re.compile(
 _UNORDERED = re.compile(rb"(\{\{-?|[(|=]|\brange)\s*(keys|values)\s")
 _LOOKUP = re.compile(rb"(?<![\w.$])lookup\b")
 _HELM_VERSION = re.compile(rb"(?<![\w.$)])[\w.$]*\.Capabilities\.HelmVersion\b")
-_OTHER_HELM = b'(dict "Version" "v3.999.0" "GitCommit" "other" "GitTreeState" "other" "GoVersion" "go1.999")'
+# Raw strings, since the expression may stand inside quotes in values.yaml.
+_OTHER_HELM = b"(dict `Version` `v3.999.0` `GitCommit` `other` `GitTreeState` `other` `GoVersion` `go1.999`)"
 
 
 @dataclass(frozen=True)

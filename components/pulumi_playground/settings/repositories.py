@@ -118,7 +118,9 @@ class Credentials:
     @property
     def is_out_of_reach(self) -> bool:
         """Whether only Argo CD holds what opens the repository."""
-        return not (self.password or self.ssh_private_key) and bool(self.existing_secret or not self.ca)
+        if self.password or self.ssh_private_key:
+            return False
+        return bool(self.existing_secret) or not (self.ca or self.known_hosts)
 
 
 def credentials_for(url: str, known: Iterable[Credentials]) -> Credentials | None:

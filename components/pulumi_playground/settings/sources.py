@@ -96,6 +96,9 @@ class Source(Model):
             raise MistakeError("this source only lends files; move the block to the source that renders", blocks[0])
         if (self.target_revision or "").startswith("-") or not (self.target_revision or "").isprintable():
             raise MistakeError("is not a version, branch, tag or commit", "targetRevision")
+        for file, key in self.files():
+            if re.match(r"\w+://[^/]*@", file):
+                raise MistakeError("the address holds credentials; put the file in Git, and read it by a ref", *key)
         if self.chart:
             self._check_chart(self.chart, blocks)
         else:
@@ -170,6 +173,8 @@ def _lender(file: str, refs: dict[str, Source], *, several: bool) -> Source | No
         if name in refs:
             raise MistakeError(f"${name} works only at the start of a path; write ${name}/<path from its top>")
     if (ref := ref_of(file)) is None:
+        if several and file.startswith("$"):
+            raise MistakeError("Argo CD takes a leading $ for a ref; put ./ before the path")
         return None
     if ref not in refs:
         advice = suggestion(f"${ref}", (f"${name}" for name in refs)) if refs else f"add a Git source with ref: {ref}"

@@ -1,0 +1,90 @@
+"""Committing a root's children beside other people's files."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pulumi_playground.clients import git
+from pulumi_playground.clients.git import commit_files, read_folder
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.settings.repositories import Credentials
+from sandbox.servers import serve_git
+from tests.cases.origins import LOGIN, GitRepository, new_user, write
+
+
+@pytest.fixture
+def repository(tmp_path):
+    with new_user(tmp_path):
+        yield GitRepository(tmp_path / "cluster.git")
+
+
+def test_an_empty_private_repository_gets_its_first_commit(repository, tmp_path):
+    with serve_git(tmp_path, dict(os.environ), LOGIN) as server:
+        url, credentials = f"{server}/cluster.git", Credentials(server, *LOGIN)
+        assert read_folder(url, "main", "apps", credentials) == (None, {})
+        assert commit_files(url, "main", {"apps/gone.yaml": None}, "Nothing", credentials) == ""
+
+        files = {'a "b".yaml': "Grüße\r\n", "empty.yaml": ""}
+        head = commit_files(url, "main", {f"apps/{name}": text for name, text in files.items()}, "Add", credentials)
+
+        assert read_folder(url, "main", "./apps/", credentials) == (head, files)
+    assert repository.git("log", "--format=%an: %s") == "pulumi-playground: Add"
+
+
+def test_others_files_stay_and_no_change_makes_no_commit(repository):
+    repository.commit({"README.md": "r", "apps/theirs.yaml": "t", "apps/old.yaml": "o", "apps/deep/x.yaml": "x"})
+    changes = {"apps/ours.yaml": "ours", "apps/old.yaml": None, "apps/deep": None}
+    head = commit_files(repository.url, "main", changes, "Change", None)
+
+    assert commit_files(repository.url, "main", changes, "Again", None) == head == repository.git("rev-parse", "main")
+    assert repository.git("show", "--format=", "--name-status") == "D\tapps/old.yaml\nA\tapps/ours.yaml"
+    assert read_folder(repository.url, "main", "apps", None)[1] == {"ours.yaml": "ours", "theirs.yaml": "t"}
+    assert read_folder(repository.url, "main", ".", None)[1] == {"README.md": "r"}
+
+
+def test_a_rejected_push_is_retried_on_top_of_the_new_head(repository, monkeypatch):
+    repository.commit({"first": "1"})
+    theirs, push = [], git._Clone.push
+
+    def push_late(clone, commit):
+        if not theirs:
+            theirs.append(repository.commit({"second": "2"}))
+        push(clone, commit)
+
+    monkeypatch.setattr(git._Clone, "push", push_late)
+    head = commit_files(repository.url, "main", {"ours": "3"}, "Change", None)
+
+    assert [repository.git("rev-parse", f"{head}^")] == theirs
+    assert repository.git("ls-tree", "--name-only", "main").split() == ["first", "ours", "second"]
+
+
+def test_writers_at_the_same_time_all_get_their_commit(repository):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: commit_files(repository.url, "main", {name: name}, name, None), "abcd"))
+    assert sorted(repository.git("log", "--format=%s").split()) == list("abcd")
+
+
+def test_a_refusal_by_the_server_is_reported_with_its_reason(repository):
+    repository.commit({"first": "1"})
+    write(repository.folder, {"hooks/pre-receive": "#!/bin/sh\necho main is locked for a release\nexit 1\n"})
+    (repository.folder / "hooks" / "pre-receive").chmod(0o700)
+    with pytest.raises(PlaygroundError, match=r"^root\.git: cannot push .*main is locked for a release"):
+        commit_files(repository.url, "main", {"a": "1"}, "Change", None)
+
+
+@pytest.mark.parametrize(
+    ("branch", "name", "message"),
+    [
+        ("main", "../a", ": .* not a path inside"),
+        ("main", ".git/config", ": .* not a path inside"),
+        ("main", "apps", ": .* someone else's"),
+        ("main", "apps/theirs.yaml/a", ": .* someone else's"),
+        ("a:b", "a", r"\.branch: .* not the name of a branch"),
+    ],
+)
+def test_a_bad_branch_or_path_is_refused(repository, branch, name, message):
+    head = repository.commit({"apps/theirs.yaml": "t"})
+    with pytest.raises(PlaygroundError, match=rf"^root\.git{message}"):
+        commit_files(repository.url, branch, {name: "1"}, "Change", None)
+    assert repository.git("rev-parse", "main") == head
