@@ -1,0 +1,159 @@
+"""One run of the pack: turns each resource into subjects once, for all rules."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.objects import Object, dig
+from pulumi_playground.policy import credentials
+from pulumi_playground.policy.applications import children_in_values, is_argocd_kind, origins_of, read_application
+from pulumi_playground.policy.clusters import Clusters
+from pulumi_playground.policy.contents import Contents
+from pulumi_playground.policy.releases import read_release
+from pulumi_playground.policy.resources import Resource, as_list, leaves, maps_in
+from pulumi_playground.policy.rules import Rule
+from pulumi_playground.policy.subjects import Options, Stack, Subject
+from pulumi_playground.settings.messages import key_path
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+OWNERSHIP = "pulumi-python:dynamic/playground:Ownership"
+ROOT_OWNERSHIP = "pulumi-python:dynamic/playground:RootOwnership"
+
+_DEEPEST_ROOT = 4
+
+
+class Review:
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        clusters = Clusters()
+        self._stack = Stack(clusters.live, clusters.is_namespaced)
+        self._contents = Contents(project, clusters, self._stack)
+        self._ownerships: list[Subject] = []
+        self._unpushed: dict[str, list[Object]] = {}
+        self._reported: set[tuple[str, str]] = set()
+
+    def read(self, resource: Resource) -> list[Subject]:
+        """The resource's subject, and those of the Applications inside it."""
+        if (subject := self._subject(resource)) is None:
+            return []
+        if subject.kind == "Ownership":
+            self._ownerships.append(subject)
+            self._contents.prefetch(subject)
+            return [subject]
+        if subject.kind != "Object":
+            self._open([subject])
+        family = list(subject.family())
+        for member in family:
+            self._stack.add(member)
+        return family
+
+    def findings(self, rule: Rule, subjects: list[Subject], options: Options) -> Iterator[str]:
+        for subject in subjects:
+            if subject.tool in options.get("exempt", ()) or subject.kind not in rule.judges:
+                continue
+            for problem in dict.fromkeys(rule.check(subject, self._stack, options)):
+                finding = f"{subject.tool}: {_without_secrets(problem, subject)}"
+                # A tool's Ownership and its owner's resource name the same chart.
+                if not subject.has_ownership or (rule.name, finding) not in self._reported:
+                    self._reported.add((rule.name, finding))
+                    yield finding
+
+    def _subject(self, resource: Resource) -> Subject | None:
+        inputs = resource.inputs
+        if resource.type == OWNERSHIP:
+            return _read_ownership(resource)
+        if resource.type == ROOT_OWNERSHIP:
+            if isinstance(inputs.get("applications"), list):
+                self._unpushed[str(inputs.get("name"))] = maps_in(inputs["applications"])
+            return None
+        if resource.type == RELEASE:
+            return read_release(resource, self._project)
+        if not resource.type.startswith("kubernetes:") or not isinstance(inputs.get("kind"), str):
+            return None
+        if is_argocd_kind(inputs, "Application") and not resource.type.endswith("Patch"):
+            return read_application(inputs, resource.provider)
+        name = str(dig(inputs, "metadata", "name") or resource.name)
+        namespace = resource.provider.namespace or "default"
+        return Subject("Object", name, name, inputs, resource.provider, namespace, objects=[inputs])
+
+    def _open(self, generation: list[Subject], depth: int = 0) -> None:
+        """Renders siblings at the same time, and then their children."""
+        for subject in generation:
+            self._match_ownership(subject)
+            if depth > _DEEPEST_ROOT:
+                subject.unrendered = f"Applications are nested more than {_DEEPEST_ROOT} deep"
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(self._render, [subject for subject in generation if not subject.unrendered]))
+        if depth > _DEEPEST_ROOT:
+            return
+        for subject in generation:
+            rendered = [found for found in subject.objects if is_argocd_kind(found, "Application")]
+            manifests = children_in_values(subject) if subject.unrendered else rendered
+            # A root may manage itself.
+            others = [found for found in manifests if subject.kind == "Release" or _name(found) != subject.name]
+            subject.children = [read_application(found, subject.provider) for found in others]
+        if children := [child for subject in generation for child in subject.children]:
+            self._open(children, depth + 1)
+
+    def _render(self, subject: Subject) -> None:
+        if subject.kind == "Application" and subject.name in self._unpushed:
+            # Git still holds the last run's children.
+            subject.objects = self._unpushed[subject.name]
+            return
+        try:
+            subject.objects = self._contents.render(subject)
+        except PlaygroundError as error:
+            subject.unrendered = str(error)
+
+    def _match_ownership(self, subject: Subject) -> None:
+        def holds(ownership: Subject) -> bool:
+            # An Application that renders no chart has no release name, and is named after the tool.
+            by_name = subject.release_name == subject.name and f"-{subject.name}".endswith(f"-{ownership.tool}")
+            return subject.kind == "Application" and by_name
+
+        nearby = [ownership for ownership in self._ownerships if ownership.namespace == subject.namespace]
+        exact = [ownership for ownership in nearby if ownership.release_name == subject.release_name]
+        if ownership := max(exact or filter(holds, nearby), key=lambda found: len(found.tool), default=None):
+            subject.tool, subject.has_ownership = ownership.tool, True
+            if subject.kind == "Release":
+                # One secret makes all of a tool's values secret, which must not excuse a password beside it.
+                listed = as_list(ownership.inputs.get("secretValues"))
+                paths = (path for path, _ in leaves(subject.values))
+                subject.secret_paths = tuple(path for path in paths if _is_under(key_path(path[1:]), listed))
+
+
+def _read_ownership(resource: Resource) -> Subject:
+    inputs = resource.inputs
+    tool = str(inputs.get("tool"))
+    return Subject(
+        "Ownership",
+        tool,
+        tool,
+        inputs,
+        namespace=str(inputs.get("namespace")),
+        release_name=str(inputs.get("releaseName")),
+        origins=[origin for source in maps_in(inputs.get("origins")) for origin in origins_of(source)],
+    )
+
+
+def _name(found: Object) -> object:
+    return dig(found, "metadata", "name")
+
+
+def _is_under(path: str, parents: list[str]) -> bool:
+    return any(path == parent or path.startswith((f"{parent}.", f"{parent}[")) for parent in parents)
+
+
+def _without_secrets(text: str, subject: Subject) -> str:
+    """A chart's error can quote any value."""
+    secrets = {str(found.value) for found in credentials.find(subject.values)}
+    for path, value in leaves(subject.values):
+        if isinstance(value, str) and any(path[: len(secret)] == secret for secret in subject.secret_paths):
+            secrets.add(value)
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A short one is also part of ordinary words and keys.
+        pattern = re.escape(secret) if len(secret) > 8 else rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)"
+        text = re.sub(pattern, credentials.MASK, text)
+    return " ".join(credentials.mask_urls(text).split())

@@ -1,0 +1,35 @@
+"""Credentials in values."""
+
+from collections.abc import Iterator
+
+from pulumi_playground.policy import credentials
+from pulumi_playground.policy.resources import UNKNOWN, KeyPath
+from pulumi_playground.policy.subjects import Subject
+
+
+def no_inline_secrets(subject: Subject, *_: object) -> Iterator[str]:
+    from pulumi_playground.settings.messages import key_path
+
+    # Helm keeps values in a Secret. An Application shows them to everyone who may read it, Pulumi secret or not.
+    advice = "keep it in a Secret that the chart refers to"
+    if subject.kind == "Release":
+        way = f"playground:secrets.{subject.tool}.values" if subject.has_ownership else "a Pulumi secret"
+        advice += f", or in {way}"
+    for where, block in subject.values.items():
+        if block == UNKNOWN and not _is_secret((where,), subject):
+            yield f"{where} is not known in preview, so it may hold a credential; keep only single values unknown"
+    for found in credentials.find(subject.values):
+        # Whether a Release's unknown value is a secret shows during `up`, before the Release is written.
+        pending = subject.kind == "Release" and found.value == UNKNOWN
+        if not pending and not _is_secret(found.path, subject) and not _belongs_to_a_child(found.path, subject):
+            yield f"{key_path(found.path)} holds a credential; {advice}"
+
+
+def _is_secret(path: KeyPath, subject: Subject) -> bool:
+    return any(path[: len(secret)] == secret for secret in subject.secret_paths)
+
+
+def _belongs_to_a_child(path: KeyPath, root: Subject) -> bool:
+    """A child's own values are judged under its name, so that its exemption counts."""
+    names = {child.name for child in root.children}
+    return len(path) > 3 and path[1] == "applications" and path[2] in names and path[3] in ("source", "sources")

@@ -1,0 +1,96 @@
+"""What the rules judge: a Release, an Application, an Ownership or a plain object, with what it renders."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pulumi_playground.manifests.objects import Object, Ref, dig
+from pulumi_playground.policy.resources import KeyPath, Provider, as_map
+
+IN_CLUSTER = "https://kubernetes.default.svc"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An address that something is fetched from."""
+
+    kind: Literal["chart", "folder", "file", "alias"]
+    """A folder is in Git or an OCI artifact. An alias is a name from the user's own `helm repo add`."""
+    address: str
+    name: str = ""
+    revision: str = ""
+
+
+@dataclass(eq=False)
+class Subject:
+    kind: Literal["Ownership", "Release", "Application", "Object"]
+    name: str
+    tool: str
+    """The name that exemptions use."""
+    inputs: dict[str, Any] = field(repr=False)
+    """The resource's inputs, or a child's manifest."""
+    provider: Provider = field(default_factory=Provider)
+    namespace: str = ""
+    """Where its objects go."""
+    release_name: str = ""
+    origins: list[Origin] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Inline values, by the input that holds them."""
+    secret_paths: tuple[KeyPath, ...] = ()
+    """The parts of `values` that are kept as secrets all the way to the cluster."""
+    objects: list[Object] = field(default_factory=list, repr=False)
+    unrendered: str | None = None
+    """Why `objects` is not known."""
+    children: list["Subject"] = field(default_factory=list)
+    has_ownership: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return as_map(self.inputs.get("spec"))
+
+    @property
+    def server(self) -> str:
+        """The cluster that its objects go to, as seen from the provider's."""
+        destination = as_map(self.spec.get("destination")) if self.kind == "Application" else {}
+        server = str(destination.get("server") or destination.get("name") or IN_CLUSTER).rstrip("/")
+        return IN_CLUSTER if server == "in-cluster" else server
+
+    def namespace_of(self, found: Object) -> str:
+        return str(dig(found, "metadata", "namespace") or self.namespace)
+
+    def family(self) -> Iterator["Subject"]:
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+
+@dataclass
+class Stack:
+    """The subjects that this run has met so far. The engine sends one resource at a time, dependencies first."""
+
+    live: Callable[[Provider, Ref], Object | None] = lambda *_: None
+    """Reads an object from the cluster; None where that cannot be done."""
+    is_namespaced: Callable[[Provider, str, str], bool | None] = lambda *_: None
+    """By group and kind; None where the cluster does not know."""
+    subjects: list[Subject] = field(default_factory=list)
+    _by_kind: dict[str, list[tuple[Subject, Object]]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, subject: Subject) -> None:
+        self.subjects.append(subject)
+        for found in subject.objects:
+            self._by_kind[found["kind"]].append((subject, found))
+
+    def before(self, subject: Subject) -> list[Subject]:
+        """Those that came earlier, through the same provider."""
+        return [other for other in self.subjects[: self.subjects.index(subject)] if other.provider == subject.provider]
+
+    def objects(self, kind: str, provider: Provider) -> list[tuple[Subject, Object]]:
+        return [(holder, found) for holder, found in self._by_kind[kind] if holder.provider == provider]
+
+
+Options = Mapping[str, Any]
+"""A rule's entry in the profile."""
