@@ -5,7 +5,7 @@ VENV := $(PYTHON) -I sandbox/cache.py
 # Runs a command with the whole toolchain on PATH.
 RUN := $(VENV) -m sandbox run
 
-SOURCE := $(wildcard components/pulumi_playground sandbox policy demo benchmarks)
+SOURCE := $(wildcard components/pulumi_playground sandbox policy pull_requests demo benchmarks)
 
 .PHONY: demo test lint bench sandbox sandbox-down
 

@@ -1,7 +1,7 @@
 """Finds credentials in values, by the words of their keys and by the shape of the text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,8 +95,13 @@ def in_text(text: str) -> Iterator[str]:
             yield from (value for key, value in settings if is_credential(key, value))
 
 
-def mask_urls(text: str) -> str:
-    """A token may stand where the user's name does."""
+def mask(text: str, secrets: Iterable[str]) -> str:
+    """Hides `secrets`, and the login and the query of every address."""
+    lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+    for secret in sorted(filter(None, lines), key=len, reverse=True):
+        # A short one is also part of ordinary words and keys.
+        pattern = re.escape(secret) if len(secret) > 8 else rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)"
+        text = re.sub(pattern, MASK, text)
     text = _URL_LOGIN.sub(f"{MASK}@", text)
     return re.sub(r"(https?://)[^\s/@]+@", rf"\1{MASK}@", re.sub(r"(https?://[^\s?]+)\?\S+", rf"\1?{MASK}", text))
 

@@ -1,6 +1,5 @@
 """One run of the pack: turns each resource into subjects once, for all rules."""
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -152,8 +151,4 @@ def _without_secrets(text: str, subject: Subject) -> str:
     for path, value in leaves(subject.values):
         if isinstance(value, str) and any(path[: len(secret)] == secret for secret in subject.secret_paths):
             secrets.add(value)
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        # A short one is also part of ordinary words and keys.
-        pattern = re.escape(secret) if len(secret) > 8 else rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)"
-        text = re.sub(pattern, credentials.MASK, text)
-    return " ".join(credentials.mask_urls(text).split())
+    return " ".join(credentials.mask(text, secrets).split())

@@ -1,0 +1,94 @@
+"""Runs `pulumi preview`, and reads the engine's events."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pull_requests.results import Result
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.values import parse_values
+from pulumi_playground.policy import credentials
+from pulumi_playground.policy.resources import leaves
+from pulumi_playground.policy.review import OWNERSHIP
+
+Event = dict[str, Any]
+
+_WITHHELD = "The diff is withheld, since it would show the credential that no-inline-secrets found."
+# These say only that something else went wrong.
+_SUMMARIES = ("preview failed", "update failed")
+
+
+def preview(stack: str, flags: Sequence[str]) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "events")
+        log.touch()
+        command = ["pulumi", "preview", "--diff", "--color=never", "--suppress-outputs", f"--event-log={log}", *flags]
+        # The variable unlocks --event-log, as it does for Pulumi's own Automation API.
+        env = {**os.environ, "PULUMI_DEBUG_COMMANDS": "true"}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace", check=False)
+        # A killed run may leave half a line.
+        events = [json.loads(line) for line in log.read_text().split("\n")[:-1]]
+    return read(stack, events, done.stdout, done.stderr, passed=done.returncode == 0)
+
+
+def read(stack: str, events: list[Event], output: str, errors: str, *, passed: bool) -> Result:
+    steps = [event["metadata"] for event in _of_kind(events, "resourcePreEvent")]
+    secrets = {secret for step in steps for side in ("old", "new") for secret in _credentials(_inputs(step, side))}
+
+    def clean(text: str) -> str:
+        return credentials.mask(text, secrets).strip("\n")
+
+    violations = [
+        (event["enforcementLevel"], event["policyName"], clean(finding))
+        for event in _of_kind(events, "policyEvent")
+        # The first line is the rule's description.
+        for finding in event["message"].strip().splitlines()[1:] or [event["message"]]
+    ]
+    result = Result(stack, passed, sorted(set(_moves(steps))), sorted(set(violations), key=_mandatory_first))
+    for summary in _of_kind(events, "summaryEvent"):
+        result.changes = {name: count for name, count in (summary["resourceChanges"] or {}).items() if name != "same"}
+    if not passed:
+        logged = [event["message"] for event in _of_kind(events, "diagnosticEvent") if event["severity"] == "error"]
+        texts = dict.fromkeys(clean(text.strip().removeprefix("error: ")) for text in [*logged, errors])
+        result.errors = [text for text in texts if text and text not in _SUMMARIES]
+    leaks = any(rule == "no-inline-secrets" for _, rule, _ in violations)
+    result.diff = _WITHHELD if leaks else clean(_without_policy_packs(output))
+    return result
+
+
+def _of_kind(events: list[Event], kind: str) -> Iterator[Event]:
+    return (event[kind] for event in events if kind in event)
+
+
+def _inputs(step: Event, side: str) -> dict[str, Any]:
+    return (step.get(side) or {}).get("inputs") or {}
+
+
+def _moves(steps: list[Event]) -> Iterator[tuple[str, str, str]]:
+    for step in steps:
+        if step["type"] == OWNERSHIP and step["op"] in ("create", "update", "delete"):
+            old, new = _inputs(step, "old"), _inputs(step, "new")
+            if old.get("owner") != new.get("owner"):
+                yield str((new or old).get("tool")), str(old.get("owner", "")), str(new.get("owner", ""))
+
+
+def _mandatory_first(violation: tuple[str, str, str]) -> tuple[bool, tuple[str, str, str]]:
+    return violation[0] != "mandatory", violation
+
+
+def _credentials(inputs: Any) -> Iterator[str]:
+    """Also the old ones, which the diff of a pull request that removes them would show."""
+    yield from (str(found.value) for found in credentials.find(inputs))
+    for path, value in leaves(inputs):
+        if isinstance(value, str) and path[-1:] in (("values",), ("text",)):
+            with contextlib.suppress(PlaygroundError):
+                yield from _credentials(parse_values(value.encode(), ""))
+
+
+def _without_policy_packs(output: str) -> str:
+    return output.partition("\nPolicy Packs run:")[0].replace("Loading policy packs...\n", "")
