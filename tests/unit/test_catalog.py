@@ -13,6 +13,7 @@ from pulumi_playground.composition.pins import JENKINS_METRICS_PLUGIN, PINS
 from pulumi_playground.composition.wiring import Password
 from pulumi_playground.config import Settings
 from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.policy import credentials
 from pulumi_playground.settings.argocd import ArgoCDSettings
 from pulumi_playground.settings.messages import parse
 from tests.unit.catalog_stacks import AIR_GAP, ALL, DEFINITIONS, SMTP, stack
@@ -135,6 +136,12 @@ def test_each_login_has_its_own_password_which_lies_bare_in_a_secret_of_its_tool
     for name, wiring in tools.items():
         assert wiring.login.password.tool == name
         assert any(wiring.login.password in secret.data.values() for secret in wiring.secrets)
+
+
+@pytest.mark.parametrize("mode", ["prod", "dev"])
+def test_the_policy_pack_finds_no_credential_in_our_values(mode):
+    tools = stack(ALL | {"vault": {"mode": mode}}, smtp=SMTP, **DOMAIN, **AIR_GAP)
+    assert list(credentials.find({name: tool.wiring.values for name, tool in tools.items()})) == []
 
 
 def test_smtp_settings_win_over_mailhog_and_keep_the_login_out_of_values():

@@ -11,6 +11,8 @@ import pytest
 import yaml
 
 from pulumi_playground.composition.pins import PINS
+from pulumi_playground.policy.rules import workloads
+from pulumi_playground.policy.subjects import Subject
 from tests.unit.catalog_stacks import AIR_GAP, ALL, OTHER_OPTIONS, READ_BUT_NOT_IN_DEFAULTS, REGISTRY, SMTP, stack
 
 MIRROR = os.environ.get("CHART_MIRROR")
@@ -130,6 +132,15 @@ def test_every_container_asks_for_resources_and_names_each_variable_once(name, k
         # Server-side apply refuses a repeated name.
         variables = [env["name"] for env in container.get("env") or ()]
         assert len(variables) == len(set(variables))
+
+
+@each_tool
+def test_the_defaults_pass_the_policy_packs_workload_rules(key):
+    subject = Subject("Release", key, key, {}, objects=objects_of("defaults", key))
+    rules = (workloads.no_privileged, workloads.no_latest_image, workloads.resource_requests, workloads.no_dev_mode)
+
+    broken = [rule for rule in rules if list(rule(subject))]
+    assert broken == ([workloads.no_dev_mode] if key == "mailhog" else [])
 
 
 def secret_references(value):
