@@ -14,7 +14,7 @@ demo:
 
 test:
 	@if [ -n "$$CHART_MIRROR" ]; then CHART_MIRROR=$$(CDPATH= cd -- "$$CHART_MIRROR" && pwd) || exit; fi; \
-	exec $(RUN) python -m pytest -n 2 --dist loadgroup $(ARGS)
+	exec $(RUN) python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint:
 	@$(VENV) -m ruff check

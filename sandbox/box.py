@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from sandbox import chart_repository, environment
+from sandbox.api import Api
 from sandbox.argocd import ArgoCD
 from sandbox.control_plane import ADMIN, ControlPlane
 from sandbox.processes import SandboxError
@@ -27,6 +28,8 @@ class Sandbox:
     env: dict[str, str]
     #: The part of `env` that the sandbox sets.
     variables: dict[str, str]
+    #: The API server, as its administrator.
+    api: Api
     charts_url: str
     git_url: str
     #: The same two folders, behind `username` and `password`.
@@ -98,7 +101,7 @@ class Sandbox:
     def _start_cluster(self, stack: ExitStack) -> None:
         env = dict(self.env)
         self._plane = ControlPlane(self.directory / "cluster", logs=self.logs_dir, audit_log=self.audit_log, env=env)
-        api = self._plane.start(stack)
+        self.api = api = self._plane.start(stack)
         self._plane.write_kubeconfig(self.kubeconfig, self._plane.tokens[ADMIN])
         argocd = ArgoCD(self.directory / "argocd", logs=self.logs_dir, env=env, plane=self._plane, api=api)
         argocd.start(stack)

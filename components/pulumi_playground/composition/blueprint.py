@@ -46,3 +46,8 @@ class Blueprint:
     """Runs with the plan, before any write. Returns warnings, or raises PlaygroundError."""
     await_ready: Callable[["Cluster", float], None] | None = None
     """Waits, until the given time.monotonic(), for what follows from the wiring's objects."""
+
+    @property
+    def secrets_key(self) -> str:
+        """Its key under playground:secrets."""
+        return self.name if self.role == "tool" else "argocd"

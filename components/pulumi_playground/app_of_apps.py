@@ -1,0 +1,17 @@
+"""AppOfApps: the root Application."""
+
+import pulumi
+
+from pulumi_playground.engine.rollout import Rollout
+
+
+class AppOfApps(pulumi.ComponentResource):
+    """The root of the tools whose owner is app-of-apps. Playground and Tool make it while there are any."""
+
+    application: pulumi.Output[str]
+    """The root Application's name, once the root has synced."""
+
+    def __init__(self, name: str, args: Rollout, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("playground:index:AppOfApps", name, None, opts)
+        self.application = args.declare_root(self)
+        self.register_outputs({})

@@ -1,0 +1,1 @@
+"""Argo CD itself: one module per way of having it."""

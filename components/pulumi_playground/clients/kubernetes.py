@@ -1,0 +1,320 @@
+"""Reads, writes and watches objects as plain dictionaries."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import urllib3
+from kubernetes.dynamic import DynamicClient
+from kubernetes.dynamic.exceptions import DynamicApiError
+
+from pulumi_playground.clients.kubeconfig import Connection
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.objects import Object, Ref
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+FIELD_MANAGER = "pulumi-playground-handover"
+THREADS = 32
+
+_TIMEOUT = (5, 30)
+_ATTEMPTS = 7
+_UNREACHABLE_ATTEMPTS = 4
+_PASSING = {409, 429, 500, 502, 503, 504}
+_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
+)
+
+
+class ApiError(PlaygroundError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    plural: str
+    namespaced: bool
+    verbs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Discovery:
+    kinds: Mapping[tuple[str, str], Kind]
+    """By group and kind, in the preferred version."""
+    api_versions: frozenset[str]
+    """As Helm's .Capabilities.APIVersions has them."""
+    unavailable: frozenset[str]
+    """Groups whose server is down. They look empty, and are not."""
+
+
+class Cluster:
+    """One cluster. Safe to use from many threads."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.stopping = threading.Event()
+        """Set it to end every wait."""
+        api = connection.api_client(pool_size=4 * THREADS)
+        self.address: str = api.configuration.host
+        self._client = DynamicClient(api, discoverer=lambda *_: None)
+        self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="kubernetes")
+        self._discovery: Discovery | None = None
+        self._discovered_at = 0.0
+        self._discovering = threading.Lock()
+
+    def each(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Calls at the same time. `call` must not wait for long, nor use `each` itself."""
+        return list(self._pool.map(call, items))
+
+    def start(self, call: Callable[..., R], *arguments: Any) -> Future[R]:
+        """One such call, in the background."""
+        return self._pool.submit(call, *arguments)
+
+    @cached_property
+    def uid(self) -> str:
+        """Tells this cluster from others, whatever its address."""
+        return str(self._json("GET", "/api/v1/namespaces/kube-system")["metadata"]["uid"])
+
+    @cached_property
+    def kubeconfig(self) -> str | None:
+        return self.connection.text()
+
+    @cached_property
+    def version(self) -> str:
+        return str(self._json("GET", "/version")["gitVersion"])
+
+    def discover(self, *, again: bool = False) -> Discovery:
+        asked_at = time.monotonic()
+        with self._discovering:
+            if self._discovery is None or (again and self._discovered_at < asked_at):
+                self._discovered_at = time.monotonic()
+                self._discovery = _read_discovery(
+                    [self._json("GET", root, accept=_DISCOVERY) for root in ("/api", "/apis")]
+                )
+            return self._discovery
+
+    def kind(self, group: str, kind: str, *, recheck: bool = False) -> Kind | None:
+        """None if the cluster does not serve it. `recheck` also finds a kind that came since the first look."""
+        discovery = self.discover()
+        if recheck and (group, kind) not in discovery.kinds:
+            discovery = self.discover(again=True)
+        if (group, kind) not in discovery.kinds and group in discovery.unavailable:
+            raise PlaygroundError(
+                f"The cluster's API group {group} is down, so {kind} cannot be read; mend it and retry"
+            )
+        return discovery.kinds.get((group, kind))
+
+    def get(self, ref: Ref, api_version: str | None = None, *, recheck: bool = False) -> Object | None:
+        if not self.kind(ref.group, ref.kind, recheck=recheck):
+            return None
+        served = api_version in self.discover().api_versions
+        return self._unless_gone("GET", self._path(ref, api_version if served else None))
+
+    def find(
+        self, group: str, kind: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
+    ) -> list[Object]:
+        """The objects of a kind, in one namespace or in all."""
+        if not (served := self.kind(group, kind)):
+            return []
+        path = self._path(Ref(group, kind, namespace, ""))
+        accept = _METADATA_LIST if metadata_only else "application/json"
+        items = self._json("GET", path, accept=accept, label_selector=selector or None).get("items") or []
+        return [{**item, "apiVersion": served.api_version, "kind": kind} for item in items]
+
+    def create(self, new: Object) -> Object | None:
+        """None if it exists already."""
+        try:
+            path = self._path(Ref.of(new)._replace(name=""), new["apiVersion"])
+            return self._json("POST", path, new, conflict_is_final=True, field_manager=FIELD_MANAGER)
+        except ApiError as error:
+            if error.status == 409:
+                return None
+            raise
+
+    def apply(self, wanted: Object, manager: str) -> Object:
+        """Server-side apply, taking any field that others own."""
+        path = self._path(Ref.of(wanted), wanted["apiVersion"])
+        content_type = "application/apply-patch+yaml"
+        return self._json(
+            "PATCH", path, wanted, content_type=content_type, field_manager=manager, force_conflicts="true"
+        )
+
+    def edit(
+        self,
+        ref: Ref,
+        change: Callable[[Object], Object | None],
+        seen: Object | None = None,
+        manager: str = FIELD_MANAGER,
+    ) -> Object | None:
+        """Sends the merge patch that `change` makes for the live object, starting over if the object has changed.
+
+        `seen` saves the first read. Returns the object as it is afterwards, or None if it does not exist.
+        """
+        for attempt in range(2 * _ATTEMPTS):
+            if (live := seen or self.get(ref, recheck=True)) is None or not (patch := change(live)):
+                return live
+            metadata = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
+            try:
+                return self._unless_gone(
+                    "PATCH",
+                    self._path(ref, live["apiVersion"]),
+                    {**patch, "metadata": metadata},
+                    content_type="application/merge-patch+json",
+                    field_manager=manager,
+                    conflict_is_final=True,
+                )
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            seen = None
+            self.sleep(0.02 * attempt)
+        raise PlaygroundError(f"{ref} keeps changing (the API server answers 409 Conflict); run again")
+
+    def delete(self, ref: Ref) -> None:
+        if self.kind(ref.group, ref.kind):
+            self._unless_gone("DELETE", self._path(ref), propagation_policy="Background")
+
+    def watch(self, ref: Ref, deadline: float, tick: float = 2) -> Iterator[Object | None]:
+        """The object now, on every change and every `tick` seconds, until `deadline`. None while it is absent."""
+        while True:
+            live = self.get(ref, recheck=True)
+            yield live
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            self.sleep(0)
+            if not self.kind(ref.group, ref.kind):
+                self.sleep(min(0.5, left))
+                continue
+            since = live["metadata"]["resourceVersion"] if live else None
+            yield from self._changes(ref, since, seconds=max(1, round(min(tick, left))))
+
+    def sleep(self, seconds: float) -> None:
+        if self.stopping.wait(seconds):
+            raise PlaygroundError("The run was stopped; run it again to finish")
+
+    def _changes(self, ref: Ref, since: str | None, seconds: int) -> Iterator[Object | None]:
+        response = self._request(
+            "GET",
+            self._path(ref._replace(name="")),
+            watch="true",
+            field_selector=f"metadata.name={ref.name}",
+            resource_version=since,
+            timeout_seconds=seconds,
+        )
+        try:
+            pending = b""
+            for chunk in response.stream():
+                *lines, pending = (pending + chunk).split(b"\n")
+                # Only the newest state matters to those who wait.
+                if lines and (event := json.loads(lines[-1]))["type"] != "ERROR":
+                    yield None if event["type"] == "DELETED" else event["object"]
+        except urllib3.exceptions.HTTPError:
+            self.sleep(0.2)
+        finally:
+            response.close()
+            response.release_conn()
+
+    def _path(self, ref: Ref, api_version: str | None = None) -> str:
+        if not (kind := self.kind(ref.group, ref.kind, recheck=True)):
+            raise ApiError(404, f"{ref}: the cluster does not serve this kind; install its CRD first, with dependsOn")
+        parts = ["/apis" if ref.group else "/api", api_version or kind.api_version]
+        parts += ["namespaces", quote(ref.namespace, safe="")] if ref.namespace and kind.namespaced else []
+        return "/".join([*parts, kind.plural, quote(ref.name, safe=":")]).rstrip("/")
+
+    def _unless_gone(self, method: str, path: str, body: Any = None, **options: Any) -> Object | None:
+        try:
+            return self._json(method, path, body, **options)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _json(self, method: str, path: str, body: Any = None, **options: Any) -> Object:
+        found: Object = json.loads(self._request(method, path, body, read=True, **options).data)
+        return found
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        accept: str = "application/json",
+        read: bool = False,
+        conflict_is_final: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Every call is safe to repeat, so passing failures are retried, writes included."""
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                headers = {"Accept": accept}
+                response = self._client.request(
+                    method, path, body, header_params=headers, serialize=False, _request_timeout=_TIMEOUT, **options
+                )
+                if read:
+                    response.data  # noqa: B018 - a connection can also break while the body is read
+                return response
+            except DynamicApiError as error:
+                status, message = _explain(error)
+                # A conflict that is ours to mend names the object; one without details came from a proxy or a quota.
+                final = status == 409 and conflict_is_final and '"details"' in str(error.body)
+                if final or status not in _PASSING or attempt == _ATTEMPTS:
+                    if not status:
+                        raise self._unreachable(error.reason) from None
+                    raise ApiError(status, f"The API server answered {status} to {method} {path}: {message}") from None
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                if attempt >= _UNREACHABLE_ATTEMPTS:
+                    raise self._unreachable(error) from None
+            self.sleep(0.1 * 2**attempt)
+
+    def _unreachable(self, cause: object) -> PlaygroundError:
+        reason = str(cause).rpartition(">: ")[2].rpartition("): ")[2].strip()
+        return PlaygroundError(
+            f"kubernetes:kubeconfig: the cluster at {self.address} is unreachable ({reason}); "
+            "check that it is up, and that kubernetes:kubeconfig and kubernetes:context name it"
+        )
+
+
+def _explain(error: DynamicApiError) -> tuple[int, str]:
+    try:
+        message = str(json.loads(error.body or "")["message"])
+    except (TypeError, ValueError, KeyError):
+        message = str(error.reason)
+    if error.status == 401:
+        message += "; the credentials of kubernetes:kubeconfig were not accepted, or its exec plugin failed"
+    return int(error.status or 0), message
+
+
+def _read_discovery(documents: list[Object]) -> Discovery:
+    kinds: dict[tuple[str, str], Kind] = {}
+    api_versions, unavailable = set(), set()
+    for document in documents:
+        if "items" not in document:
+            raise PlaygroundError("kubernetes:kubeconfig: the cluster is too old; Kubernetes 1.27 or later is needed")
+        for entry in document["items"]:
+            group = entry["metadata"].get("name", "")
+            for version in entry.get("versions") or ():
+                api_version = f"{group}/{version['version']}".lstrip("/")
+                api_versions.add(api_version)
+                if version.get("freshness") == "Stale":
+                    unavailable.add(group)
+                for resource in version.get("resources") or ():
+                    if name := (resource.get("responseKind") or {}).get("kind"):
+                        api_versions.add(f"{api_version}/{name}")
+                        scoped = resource["scope"] == "Namespaced"
+                        verbs = tuple(resource.get("verbs") or ())
+                        kinds.setdefault((group, name), Kind(api_version, resource["resource"], scoped, verbs))
+    return Discovery(kinds, frozenset(api_versions), frozenset(unavailable))

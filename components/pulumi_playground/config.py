@@ -1,0 +1,36 @@
+"""Reads the settings from the stack's `playground:` keys."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from pulumi.runtime import config
+
+from pulumi_playground.catalog import CATALOG
+from pulumi_playground.engine.reporting import plainly
+from pulumi_playground.settings.stack import StackSettings
+from pulumi_playground.settings.stack_file import read_keys
+from pulumi_playground.settings.tools import ToolSettings
+
+NAMESPACE = "playground"
+
+
+class Settings(StackSettings):
+    """Everything under the `playground:` keys."""
+
+    catalog: ClassVar[Mapping[str, tuple[str, type[ToolSettings]]]] = {
+        tool.definition.key: (tool.definition.chart.name or "", tool.definition.options)
+        for tool in CATALOG
+        if tool.definition
+    }
+
+
+def load_settings() -> Settings:
+    """The current stack's settings, in any Pulumi project."""
+    # Pulumi has no call that lists the keys, and unknown ones must be found.
+    everything: dict[str, Any] = {**json.loads(os.environ.get("PULUMI_CONFIG", "{}")), **config.CONFIG.get()}
+    prefix = f"{NAMESPACE}:"
+    keys = {key.removeprefix(prefix): text for key, text in everything.items() if key.startswith(prefix)}
+    with plainly():
+        return read_keys(Settings, keys, secret={key for key in keys if config.is_config_secret(prefix + key)})

@@ -1,0 +1,148 @@
+"""The Pulumi resource of each owner, and where in the handover it is applied."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pulumi
+from pulumi_kubernetes.helm.v3 import Release
+
+from pulumi_playground.engine import resources
+from pulumi_playground.engine.futures import Gate, as_output, passed, recorded, value_of
+from pulumi_playground.engine.session import UNKNOWN, Planned
+from pulumi_playground.engine.workdir import postrenderer_path
+from pulumi_playground.handover.planner import ToolPlan
+from pulumi_playground.handover.postrender import rewrite_for
+from pulumi_playground.manifests import applications, yaml_text
+from pulumi_playground.manifests.objects import annotations, dig
+
+if TYPE_CHECKING:
+    from pulumi_playground.engine.tool_run import ToolRun
+
+HandOver = Callable[[], Awaitable[None]]
+
+_RELEASES_KEPT = 10
+
+
+class NoResource:
+    """The steps themselves apply the manifests."""
+
+    def __init__(self, run: "ToolRun") -> None:
+        self.run = run
+        self.resources: list[pulumi.Resource] = []
+
+    async def apply(self, planned: Planned, tool: ToolPlan, hand_over: HandOver) -> bool:
+        """Runs `hand_over` and has Pulumi apply the resource, in this owner's order. False if Pulumi left it out."""
+        await hand_over()
+        self.run.prepared.open(tool.plan.mark.token)
+        return True
+
+
+class HelmRelease(NoResource):
+    def __init__(self, run: "ToolRun") -> None:
+        super().__init__(run)
+        blueprint, session = run.blueprint, run.session
+
+        def planned(read: Callable[[Any], Any]) -> pulumi.Output[Any]:
+            return run.from_plan(lambda tool: read(tool.release))
+
+        hooks_off = run.from_plan(lambda tool: not tool.plan.mark.hooks)
+        has_secrets = bool(dig(session.settings.secrets, blueprint.secrets_key, "values") is not None)
+        frozen = ["chart", "version", "repositoryOpts", "values", "valueYamlFiles"] if blueprint.settings.paused else []
+        self.release = Release(
+            run.name,
+            name=blueprint.release_name,
+            namespace=blueprint.namespace,
+            chart=planned(lambda release: release.chart),
+            version=planned(lambda release: release.version),
+            repository_opts=planned(lambda release: {"repo": release.repo} if release.repo else None),
+            # As text, values arrive exactly as Helm reads them. The provider copies them into `values` in the state.
+            value_yaml_files=[planned(lambda release: pulumi.StringAsset(yaml_text.dump(release.values)))],
+            values=pulumi.Output.secret({}) if has_secrets else None,
+            allow_null_values=True,
+            reset_values=True,
+            description=run.prepared.output,
+            postrender=session.identity.id.apply(lambda stack_id: str(postrenderer_path(stack_id, blueprint.name))),
+            # The provider reads the first on install and the second on upgrade.
+            disable_webhooks=hooks_off,
+            disable_crd_hooks=hooks_off,
+            replace=True,
+            # The handover applies the CRDs and does the waiting, alike for every owner.
+            skip_crds=True,
+            skip_await=True,
+            timeout=run.from_plan(lambda tool: tool.plan.mark.timeout),
+            max_history=_RELEASES_KEPT,
+            opts=run.options([run.ownership, *run.secrets]).merge(
+                pulumi.ResourceOptions(retain_on_delete=True, ignore_changes=frozen)
+            ),
+        )
+        self.resources = [self.release]
+
+    async def apply(self, planned: Planned, tool: ToolPlan, hand_over: HandOver) -> bool:
+        planned.postrenderers.offer(self.run.blueprint.name, rewrite_for(planned.cluster, tool.plan))
+        await super().apply(planned, tool, hand_over)
+        return bool(await recorded(self.release, "description", "Release") == tool.plan.mark.token)
+
+
+class StandaloneApplication(NoResource):
+    def __init__(self, run: "ToolRun") -> None:
+        super().__init__(run)
+        blueprint = run.blueprint
+        assert blueprint.application is not None
+        assert run.session.settings.argocd is not None
+        self.application = declare_application(
+            run.name,
+            {"name": blueprint.application, "namespace": run.session.settings.argocd.namespace},
+            blueprint.settings.application.annotations,
+            spec=run.from_plan(lambda tool: dig(tool.plan.application, "spec")),
+            planned_token=run.from_plan(lambda tool: tool.plan.mark.token),
+            gate=run.claimed,
+            opts=run.options([run.ownership, *(each.readiness for each in run.needs if each.blueprint.role != "tool")]),
+        )
+        self.resources = [self.application]
+
+    async def apply(self, planned: Planned, tool: ToolPlan, hand_over: HandOver) -> bool:
+        # The Application is paused, so it can be there, and past any policy, before the old owner is disarmed.
+        applied = await has_token(self.application, tool.plan.mark.token)
+        return applied and await super().apply(planned, tool, hand_over)
+
+
+class ChildApplication(NoResource):
+    async def apply(self, planned: Planned, tool: ToolPlan, hand_over: HandOver) -> bool:
+        await passed(self.run.root)
+        applied = bool(await self.run.root.value()) or not tool.plan.has_work
+        return applied and await super().apply(planned, tool, hand_over)
+
+
+def declare_application(
+    name: str,
+    identity: Mapping[str, str],
+    notes: Mapping[str, str],
+    *,
+    spec: pulumi.Output[Any],
+    planned_token: pulumi.Output[str],
+    gate: Gate,
+    opts: pulumi.ResourceOptions,
+) -> resources.KubernetesObject:
+    async def unless_claimed() -> str | None:
+        """With --target on the Application alone, no step has paused it, and it must not sync by itself."""
+        token = await gate.value()
+        return None if token is UNKNOWN or token == await value_of(planned_token) else "true"
+
+    ours = {applications.TOKEN: gate.output, applications.PAUSED: as_output(unless_claimed())}
+    metadata = {**identity, "annotations": {**notes, **resources.APPLY_ANNOTATIONS, **ours}}
+    return resources.KubernetesObject(
+        name, applications.API_VERSION, "Application", {"metadata": metadata, "spec": spec}, opts
+    )
+
+
+async def has_token(application: resources.KubernetesObject, token: str) -> bool:
+    metadata = await recorded(application, "metadata", "Application")
+    return annotations({"metadata": metadata}).get(applications.TOKEN) == token
+
+
+HOLDERS: Mapping[str, type[NoResource]] = {
+    "helm": HelmRelease,
+    "argocd": StandaloneApplication,
+    "app-of-apps": ChildApplication,
+    "pulumi": NoResource,
+}

@@ -1,0 +1,135 @@
+"""The dynamic providers. Pulumi's state names these classes by import path, which is thus a stored format.
+
+They only record and remove. A handover's steps run in the program, where waits are not limited to four threads.
+The imports are late, so that a preview does not pay for them.
+"""
+
+import json
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pulumi import dynamic
+
+from pulumi_playground.errors import PlaygroundError
+
+if TYPE_CHECKING:
+    from pulumi_playground.clients.kubernetes import Cluster
+
+Properties = dict[str, Any]
+
+
+class _Record(dynamic.ResourceProvider):
+    """Its outputs are its inputs, plus what `_at_birth` adds."""
+
+    serialize_as_secret_always = False
+    identity: ClassVar[tuple[str, ...]] = ()
+    """A change of one of these makes a new resource."""
+    lasting: ClassVar[tuple[str, ...]] = ()
+    """Outputs that no update changes."""
+
+    def create(self, props: Properties) -> dynamic.CreateResult:
+        return dynamic.CreateResult(secrets.token_hex(8), {**props, **self._at_birth(props)})
+
+    def diff(self, _id: str, _olds: Properties, _news: Properties) -> dynamic.DiffResult:
+        changed = [key for key in {*_olds, *_news} - {"__provider", *self.lasting} if _olds.get(key) != _news.get(key)]
+        # Deleting first would uninstall the tool.
+        replaces = [key for key in changed if key in self.identity]
+        return dynamic.DiffResult(bool(changed), replaces, delete_before_replace=False)
+
+    def update(self, _id: str, _olds: Properties, _news: Properties) -> dynamic.UpdateResult:
+        return dynamic.UpdateResult({**_news, **{key: _olds.get(key) for key in self.lasting}})
+
+    def _at_birth(self, props: Properties) -> Properties:
+        return {}
+
+
+class IdentityProvider(_Record):
+    """Never updated, so that its outputs are known in every preview but the first."""
+
+    def _at_birth(self, props: Properties) -> Properties:
+        return {"key": secrets.token_hex(32)}
+
+    def diff(self, _id: str, _olds: Properties, _news: Properties) -> dynamic.DiffResult:
+        return dynamic.DiffResult(changes=False)
+
+
+class DriftProvider(_Record):
+    lasting = ("drifted",)
+
+    def read(self, id_: str, props: Properties) -> dynamic.ReadResult:
+        from pulumi_playground.handover.drift import find_drift
+        from pulumi_playground.handover.survey import take_survey
+
+        with _connected(props, "refresh") as cluster:
+            survey = take_survey(cluster)
+            marks = [mark for mark in survey.marks.values() if mark.stack_id == props["stackId"]]
+            drifted = sorted(mark.tool for mark in marks if find_drift(cluster, survey, mark))
+        return dynamic.ReadResult(id_, {**props, "drifted": drifted or None})
+
+
+class OwnershipProvider(_Record):
+    identity = ("namespace", "releaseName")
+    lasting = ("firstToken",)
+
+    def _at_birth(self, props: Properties) -> Properties:
+        return {"firstToken": props["token"]}
+
+    def delete(self, _id: str, _props: Properties) -> None:
+        from pulumi_playground.handover.removal import remove
+
+        def say(text: str) -> None:
+            sys.stderr.write(f"{_props['tool']}: {text}\n")
+
+        with _connected(_props, _props["tool"]) as cluster:
+            remove(cluster, _props["namespace"], _props["releaseName"], _id, say)
+
+
+class RootOwnershipProvider(_Record):
+    identity = ("namespace", "name")
+
+    def delete(self, _id: str, _props: Properties) -> None:
+        from pulumi_playground.handover.root_act import remove_root
+        from pulumi_playground.manifests.stamps import Holder
+        from pulumi_playground.settings.repositories import Credentials
+
+        logins = [Credentials(**each) for each in json.loads(_props["logins"])]
+        with _connected(_props, "root") as cluster:
+            holder = Holder("application", _props["namespace"], _props["name"])
+            remove_root(cluster, holder, _id, logins, int(_props["timeout"]))
+
+
+class ReadinessProvider(_Record):
+    pass
+
+
+def other_cluster(address: str) -> PlaygroundError:
+    return PlaygroundError(
+        f"kubernetes:kubeconfig: {address} is not the cluster that this stack was made on; point it and "
+        "kubernetes:context back, and give each cluster a stack of its own. If the old cluster is gone for good, "
+        "start over with `pulumi stack rm --force --preserve-config`"
+    )
+
+
+@contextmanager
+def _connected(props: Properties, subject: str) -> Iterator["Cluster"]:
+    try:
+        cluster = _cluster(props["connection"])
+        if cluster.uid != props["cluster"]:
+            raise other_cluster(cluster.address)
+        yield cluster
+    except PlaygroundError as error:
+        # Pulumi prints this process's exceptions with their traceback.
+        sys.tracebacklimit = 0
+        raise PlaygroundError(f"{subject}: {error}") from None
+
+
+@cache
+def _cluster(connection: str) -> "Cluster":
+    from pulumi_playground.clients.kubeconfig import Connection
+    from pulumi_playground.clients.kubernetes import Cluster
+
+    return Cluster(Connection.loads(connection))

@@ -1,0 +1,89 @@
+"""A set of tools that are planned together, and whose failures are reported together."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pulumi
+
+from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
+from pulumi_playground.engine.futures import BlockedError, as_output
+from pulumi_playground.engine.reporting import RefusedError
+from pulumi_playground.engine.root_run import RootRun
+from pulumi_playground.engine.session import Session
+from pulumi_playground.engine.tool_run import ToolRun
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.settings.stack import StackSettings
+
+
+class Rollout:
+    """Components declare each blueprint, in order, under a parent of their choice."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: StackSettings,
+        blueprints: Mapping[str, Blueprint],
+        parent: pulumi.ComponentResource,
+        opts: pulumi.ResourceOptions | None,
+    ) -> None:
+        if PROJECT in blueprints:
+            project = re.sub(r"[^a-z0-9]+", "-", f"{settings.name_prefix}{name}-{pulumi.get_stack()}".lower()).strip(
+                "-"
+            )
+            blueprints = {**blueprints, PROJECT: replace(blueprints[PROJECT], release_name=project)}
+        self.has_root = any(each.owner == "app-of-apps" for each in blueprints.values())
+        self._session = Session(name, settings, blueprints, parent, opts)
+        self._tools: dict[str, ToolRun] = {}
+        self._root: RootRun | None = None
+        self._root_compared = self._session.gate()
+        if not self.has_root:
+            self._root_compared.open(False)
+        # The coroutine starts only after the caller has declared everything.
+        self._outcome = as_output(self._run())
+
+    def declare(self, name: str, parent: pulumi.Resource) -> None:
+        blueprint = self._session.blueprints[name]
+        needs = [self._tools[need] for need in blueprint.needs if need in self._tools]
+        # A tool under Helm may once have had an Application, and its removal would clear that away.
+        after = [self._tools[ARGOCD]] if ARGOCD in self._tools else []
+        self._tools[name] = ToolRun(self._session, blueprint, parent, needs, after, self._root_compared)
+
+    def declare_root(self, parent: pulumi.Resource) -> pulumi.Output[str]:
+        """The root's name, once it has synced."""
+        root = self._root = RootRun(self._session, parent, list(self._tools.values()), self._root_compared)
+        return root.readiness.urn.apply(lambda _: root.name)
+
+    def summary(self, name: str) -> pulumi.Output[dict[str, str]]:
+        run = self._tools[name]
+        blueprint = run.blueprint
+        source = next((each for each in blueprint.sources if each.renders), None)
+        fixed = {
+            "owner": blueprint.owner,
+            "namespace": blueprint.namespace,
+            "releaseName": blueprint.release_name,
+            "chart": source and (source.chart or source.path),
+            "application": blueprint.application,
+            "url": blueprint.wiring.url,
+        }
+        known = {key: value for key, value in fixed.items() if value}
+        version = run.readiness.urn.apply(lambda _: run.from_plan(lambda tool: tool.version))
+        return version.apply(lambda found: {**known, "version": found})
+
+    def login(self, name: str) -> pulumi.Output[dict[str, str]] | None:
+        run = self._tools[name]
+        return pulumi.Output.secret(run.from_plan(lambda tool: tool.login)) if run.blueprint.wiring.login else None
+
+    async def _run(self) -> None:
+        """A tool that fails holds up only those that need it. The others finish before the program ends."""
+        runs = [each.run() for each in self._tools.values()] + ([self._root.run()] if self._root else [])
+        outcomes = await asyncio.gather(self._session.planned, *runs, return_exceptions=True)
+        errors = [each for each in outcomes if isinstance(each, BaseException) and not isinstance(each, BlockedError)]
+        if not errors:
+            return
+        error = next((each for each in errors if not isinstance(each, PlaygroundError)), None)
+        error = error or RefusedError("\n".join(dict.fromkeys(map(str, errors))))
+        for gate in self._session.gates:
+            gate.fail(error)
+        raise error

@@ -1,0 +1,124 @@
+"""The root's resources, and the steps that run between them."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pulumi
+
+from pulumi_playground.composition.blueprint import PROJECT
+from pulumi_playground.composition.compose import root_name
+from pulumi_playground.engine import resources
+from pulumi_playground.engine.futures import Gate, in_thread, passed, progress_on, recorded
+from pulumi_playground.engine.holders import declare_application, has_token
+from pulumi_playground.engine.session import UNKNOWN, Planned, Session
+from pulumi_playground.engine.tool_run import ToolRun
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover.root_act import RootActor
+from pulumi_playground.handover.root_plan import RootPlan
+from pulumi_playground.settings.repositories import credentials_for
+
+
+class RootRun:
+    """The children's claims -> RootOwnership -> Application -> compared -> the children are ready -> Readiness."""
+
+    def __init__(self, session: Session, parent: pulumi.Resource, tools: Sequence[ToolRun], compared: Gate) -> None:
+        self.session, self.parent, self.tools, self.compared = session, parent, tools, compared
+        self.children = [each for each in tools if each.blueprint.owner == "app-of-apps"]
+        self.claimed, self.done = session.gate(), session.gate()
+        self.name = root_name(session.settings)
+        identity = {"name": self.name, "namespace": session.blueprints[PROJECT].namespace}
+        self.ownership = resources.RootOwnership(
+            session.name,
+            {
+                **identity,
+                "token": self._from_plan(_announced_token),
+                # For policies: in a preview these are not in Git yet.
+                "applications": self._from_plan(lambda root: list(root.children) if root.folder else None),
+                "logins": pulumi.Output.secret(self._from_plan(_logins)),
+                "timeout": session.settings.timeout,
+                **session.access,
+            },
+            # So the root goes before its children, which it would otherwise bring back.
+            pulumi.ResourceOptions(parent=parent, depends_on=[each.ownership for each in self.children]),
+        )
+        project = next(each.readiness for each in tools if each.blueprint.name == PROJECT)
+        self.application = declare_application(
+            session.name,
+            identity,
+            {},
+            spec=self._from_plan(lambda root: root.application["spec"]),
+            planned_token=self._from_plan(lambda root: root.mark.token),
+            gate=self.claimed,
+            opts=pulumi.ResourceOptions(parent=parent, provider=session.provider, depends_on=[self.ownership, project]),
+        )
+        options = pulumi.ResourceOptions(parent=parent, depends_on=[self.application])
+        self.readiness = resources.Readiness(session.name, self.done.output, options)
+
+    async def run(self) -> None:
+        planned = await self.session.planned
+        root = planned.plan.root if planned else None
+        try:
+            if root and root.lines:
+                pulumi.log.info("\n  ".join(root.lines), self.parent)
+            if planned and root and not pulumi.runtime.is_dry_run():
+                await self._act(planned, root)
+            else:
+                self._skip(_announced_token(root) if root else UNKNOWN)
+        except PlaygroundError as error:
+            raise PlaygroundError(str(error) if str(error).startswith("root.") else f"root: {error}") from None
+        finally:
+            for gate in (self.claimed, self.compared, self.done):
+                gate.give_up()
+
+    async def _act(self, planned: Planned, root: RootPlan) -> None:
+        token = root.mark.token
+        ownership = await recorded(self.ownership, "id", "RootOwnership")
+        state = await recorded(self.ownership, "token", "RootOwnership")
+        await passed(*(each.claimed for each in self.children))
+        left_out = [
+            each
+            for each in self.children
+            if await each.claimed.value() != planned.plan.tools[each.blueprint.name].plan.mark.token
+        ]
+        if not ownership or state != token or left_out:
+            # --target has left out the root, or a child that is therefore not paused.
+            self._skip(state if state != token else "")
+            return
+        actor = RootActor(
+            planned.cluster, planned.stack, root, ownership, self.session.settings.timeout, progress_on(self.parent)
+        )
+        await in_thread(actor.claim)
+        self.claimed.open(token)
+        if not await has_token(self.application, token):
+            self._skip("")
+            return
+        await in_thread(actor.start)
+        self.compared.open(True)
+        leavers = [
+            each
+            for each in self.tools
+            if set(planned.plan.tools[each.blueprint.name].plan.outline.sources) & set(root.leaving)
+        ]
+        await passed(*(each.done for each in (*self.children, *leavers)))
+        await in_thread(actor.finish)
+        self.done.open(token)
+
+    def _skip(self, token: Any) -> None:
+        for gate, value in ((self.claimed, token), (self.compared, False), (self.done, token)):
+            if not gate.opened.done():
+                gate.open(value)
+
+    def _from_plan(self, read: Callable[[RootPlan], Any]) -> pulumi.Output[Any]:
+        return self.session.from_plan(lambda planned: planned.plan.root and read(planned.plan.root))
+
+
+def _announced_token(root: RootPlan) -> Any:
+    return UNKNOWN if root.has_work and pulumi.runtime.is_dry_run() else root.mark.token
+
+
+def _logins(root: RootPlan) -> str:
+    """What the root's removal needs to take its files out of Git."""
+    login = root.folder and credentials_for(root.folder.location[0], root.folder.logins)
+    return json.dumps([asdict(login)] if login else [])

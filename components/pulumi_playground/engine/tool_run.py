@@ -1,0 +1,191 @@
+"""One tool's resources, and the steps of its plan that run between them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from pulumi_playground.composition.blueprint import PROJECT, Blueprint
+from pulumi_playground.engine import resources
+from pulumi_playground.engine.futures import Gate, as_output, in_thread, passed, progress_on, recorded
+from pulumi_playground.engine.holders import HOLDERS
+from pulumi_playground.engine.session import UNKNOWN, Planned, Session
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover import steps
+from pulumi_playground.handover.act import Actor
+from pulumi_playground.handover.credentials import secret_ref
+from pulumi_playground.handover.planner import ToolPlan
+from pulumi_playground.handover.renders import without_secrets
+from pulumi_playground.manifests import applications, fields
+from pulumi_playground.manifests.objects import Object, Ref
+from pulumi_playground.manifests.values import merge
+
+
+class ToolRun:
+    """Ownership -> claim -> Secrets -> Release | Application | root -> ready -> other wiring -> tidy -> Readiness."""
+
+    ownership: resources.Ownership
+    secrets: list[resources.KubernetesObject]
+    readiness: resources.Readiness
+
+    def __init__(
+        self,
+        session: Session,
+        blueprint: Blueprint,
+        parent: pulumi.Resource,
+        needs: Sequence["ToolRun"],
+        after: Sequence["ToolRun"],
+        root: Gate,
+    ) -> None:
+        """`after` need not be ready first, but must outlive this tool. `root` opens once the root has compared."""
+        self.session, self.blueprint, self.parent, self.needs, self.root = session, blueprint, parent, needs, root
+        self.name = blueprint.name if blueprint.role == "tool" else f"{session.name}.{blueprint.role}"
+        self.claimed, self.prepared, self.ready, self.done = self._gates = [session.gate() for _ in range(4)]
+        self.ownership = resources.Ownership(
+            self.name,
+            {
+                "tool": blueprint.name,
+                "owner": blueprint.owner,
+                "namespace": blueprint.namespace,
+                "releaseName": blueprint.release_name,
+                "origins": [_origin(source.manifest()) for source in blueprint.sources] or None,
+                "token": self.from_plan(_announced_token),
+                **{key: self.from_plan(lambda tool, key=key: _record(tool)[key]) for key in _RECORDED},  # type: ignore[misc]
+                **session.access,
+            },
+            pulumi.ResourceOptions(parent=parent, depends_on=[each.ownership for each in (*needs, *after)]),
+        )
+        self.secrets = [
+            self._wiring("v1", secret_ref(secret, blueprint), ("type", "data"), self.claimed, [self.ownership])
+            for secret in blueprint.wiring.secrets
+        ]
+        self.holder = HOLDERS[blueprint.owner](self)
+        before = [self.ownership, *self.secrets, *self.holder.resources]
+        shapes = [applications.project(blueprint.release_name, blueprint.namespace, (), ())] * (
+            blueprint.name == PROJECT
+        )
+        self.objects = [
+            self._wiring(each["apiVersion"], Ref.of(each), tuple(each), self.ready, before)
+            for each in (*shapes, *blueprint.wiring.objects)
+        ]
+        options = pulumi.ResourceOptions(parent=parent, depends_on=[*before, *self.objects])
+        self.readiness = resources.Readiness(self.name, self.done.output, options)
+
+    def from_plan(self, read: Callable[[ToolPlan], Any]) -> pulumi.Output[Any]:
+        return self.session.from_plan(lambda planned: read(planned.plan.tools[self.blueprint.name]))
+
+    def options(self, depends_on: Sequence[pulumi.Resource]) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=self.parent, provider=self.session.provider, depends_on=list(depends_on))
+
+    async def run(self) -> None:
+        planned = await self.session.planned
+        try:
+            if planned:
+                self._report(planned.plan.tools[self.blueprint.name])
+            if planned and not pulumi.runtime.is_dry_run():
+                await self._act(planned, planned.plan.tools[self.blueprint.name])
+            else:
+                self._skip(_announced_token(planned.plan.tools[self.blueprint.name]) if planned else UNKNOWN)
+        except PlaygroundError as error:
+            hidden = planned.plan.tools[self.blueprint.name].plan.wanted.secret_values if planned else {}
+            raise PlaygroundError(f"{self.blueprint.path}: {without_secrets(str(error), hidden)}") from None
+        finally:
+            for gate in self._gates:
+                gate.give_up()
+
+    async def _act(self, planned: Planned, tool: ToolPlan) -> None:
+        plan, token = tool.plan, tool.plan.mark.token
+        ownership = await recorded(self.ownership, "id", "Ownership")
+        state = {key: await recorded(self.ownership, key, "Ownership") for key in ("token", "firstToken", *_RECORDED)}
+        if not ownership or any(state[key] != value for key, value in {"token": token, **_record(tool)}.items()):
+            # --target has left this tool out.
+            self._skip(state["token"] or "")
+            return
+        actor = Actor(
+            planned.cluster,
+            planned.stack,
+            tool.seen,
+            ownership,
+            newborn=state["firstToken"] == token,
+            timeout=self.blueprint.timeout,
+            progress=progress_on(self.parent),
+            once=self.session.once,
+        )
+
+        async def perform(stage: Sequence[steps.Step]) -> None:
+            if stage:
+                await in_thread(actor.run, stage)
+
+        # An Application can be made only once Argo CD and its project are there. The same goes for that project.
+        await passed(*(each.done for each in self.needs if each.blueprint.role != "tool"))
+        actor.start_clock()
+        replaced = not plan.claim and plan.mark.ownership != ownership
+        await perform([steps.WriteMark(plan.mark)] if replaced else plan.claim)
+        self.claimed.open(token)
+        for secret in self.secrets:
+            await recorded(secret, "id", "Secret")
+
+        async def hand_over() -> None:
+            await passed(*(each.done for each in self.needs))
+            actor.start_clock()
+            await perform(plan.handover)
+
+        if not await self.holder.apply(planned, tool, hand_over):
+            pulumi.log.warn("--target left out its owner; run `pulumi up` to finish", self.parent)
+            self._skip("")
+            return
+        await perform(plan.finish)
+        self.ready.open(token)
+        for each in self.objects:
+            await recorded(each, "id", "wiring")
+        if self.blueprint.await_ready and plan.has_work:
+            await in_thread(self.blueprint.await_ready, planned.cluster, actor.deadline)
+        actor.start_clock()
+        await perform(plan.tidy)
+        self.done.open(token)
+
+    def _skip(self, token: Any) -> None:
+        for gate in self._gates:
+            if not gate.opened.done():
+                gate.open(token)
+
+    def _report(self, tool: ToolPlan) -> None:
+        if tool.lines:
+            pulumi.log.info("\n  ".join(tool.lines), self.parent)
+        for warning in tool.warnings:
+            pulumi.log.warn(warning, self.parent)
+
+    def _wiring(
+        self, api_version: str, ref: Ref, keys: Sequence[str], gate: Gate, depends_on: Sequence[pulumi.Resource]
+    ) -> resources.KubernetesObject:
+        async def read(key: str) -> Any:
+            await gate.value()
+            if not (planned := await self.session.planned):
+                return UNKNOWN
+            manifest = planned.plan.tools[self.blueprint.name].plan.wanted.wiring[ref]
+            return merge(manifest, {"metadata": {"annotations": resources.APPLY_ANNOTATIONS}})[key]
+
+        inputs = {key: as_output(read(key)) for key in {"metadata", *keys} - {"apiVersion", "kind"}}
+        if ref.kind == "Secret":
+            inputs["data"] = pulumi.Output.secret(inputs["data"])
+        name = "/".join(filter(None, [self.name, ref.namespace, ref.name]))
+        return resources.KubernetesObject(name, api_version, ref.kind, inputs, self.options(depends_on))
+
+
+_RECORDED = ("onRemove", "deleteData", "paused", "wiring", "secretValues")
+
+
+def _record(tool: ToolPlan) -> dict[str, Any]:
+    """What a plan may change without any work. As inputs of Ownership, these show in the preview and obey --target."""
+    mark = tool.plan.mark
+    secret_values = [fields.show(path) for path in fields.leaves(tool.plan.wanted.secret_values)]
+    values = (mark.on_remove, mark.delete_data, mark.paused, [str(ref) for ref in mark.wiring], secret_values)
+    return {key: value or None for key, value in zip(_RECORDED, values, strict=True)}
+
+
+def _announced_token(tool: ToolPlan) -> Any:
+    return UNKNOWN if tool.plan.has_work and pulumi.runtime.is_dry_run() else tool.plan.mark.token
+
+
+def _origin(source: Mapping[str, Any]) -> Object:
+    return {key: source[key] for key in ("repoURL", "chart", "path", "targetRevision") if key in source}

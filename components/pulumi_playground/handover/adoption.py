@@ -1,0 +1,81 @@
+"""The settings with which someone else installed a tool."""
+
+import textwrap
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover.rivals import Holders, listing
+from pulumi_playground.handover.state import Observation, Wanted
+from pulumi_playground.manifests import yaml_text
+from pulumi_playground.manifests.applications import essence, sources_of
+from pulumi_playground.manifests.masking import mask
+from pulumi_playground.manifests.objects import Object, dig
+from pulumi_playground.manifests.values import merge
+
+
+class AdoptionMismatchError(PlaygroundError):
+    """Adopting with these settings would change the tool."""
+
+
+def inherited_settings(holders: Holders, seen: Observation) -> Object:
+    """What an adopted Application keeps. `default` is the absence of a project, and gives way to the stack's own."""
+    if not holders.adopted_applications:
+        return {}
+    spec = seen.survey.applications[holders.adopted_applications[0]]["spec"]
+    kept = {"syncPolicy": spec.get("syncPolicy") or {}, "ignoreDifferences": spec.get("ignoreDifferences") or []}
+    return kept | ({"project": spec["project"]} if spec.get("project", "default") != "default" else {})
+
+
+def settings_match(wanted: Wanted, holders: Holders, seen: Observation) -> bool:
+    """Whether the chart, its version and the values are those of the present owner."""
+    theirs, ours = _their_settings(holders, seen), _as_settings([source.manifest() for source in wanted.sources])
+    if "chart" not in theirs or "chart" not in ours:
+        return False
+    same_chart = all(theirs["chart"][key] == ours["chart"][key] for key in ("name", "version"))
+    same_release = theirs.get("releaseName", wanted.release.name) == wanted.release.name
+    return same_chart and same_release and theirs["values"] == merge(ours["values"], wanted.secret_values)
+
+
+def mismatch(wanted: Wanted, holders: Holders, seen: Observation, effects: list[str]) -> AdoptionMismatchError:
+    message = f"{wanted.blueprint.path}: adopting {listing(holders.strangers)} would {listing(effects)}. "
+    if not (theirs := _their_settings(holders, seen)):
+        return AdoptionMismatchError(message + "Change the settings until they render what is live")
+    text = yaml_text.dump({key: value for key, value in mask(theirs).items() if value})
+    return AdoptionMismatchError(
+        message + "Adopt it with the settings that it runs with, and change them in a later run. "
+        f"Credentials are masked:\n{textwrap.indent(text, '    ')}"
+    )
+
+
+def _their_settings(holders: Holders, seen: Observation) -> Object:
+    if holders.adopted_applications:
+        holder = holders.adopted_applications[0]
+        spec = seen.survey.applications[holder]["spec"]
+        sources = sources_of(spec)
+        release = next(filter(None, (dig(source, "helm", "releaseName") for source in sources)), holder.name)
+        return {**_as_settings(sources), "namespace": dig(spec, "destination", "namespace"), "releaseName": release}
+    if chart := dig(seen.release, "chart", "metadata"):
+        return {
+            "chart": {"name": chart["name"], "version": chart["version"]},
+            "values": seen.release.get("config") or {},
+        }
+    return {}
+
+
+def _as_settings(sources: list[Object]) -> Object:
+    sources = [with_parsed_values(source) for source in sources]
+    if len(sources) != 1 or not sources[0].get("chart"):
+        return {"sources": sources}
+    source, helm = sources[0], sources[0].get("helm") or {}
+    if set(essence(helm)) - {"releaseName", "valuesObject"}:
+        return {"sources": sources}
+    repo = source["repoURL"] if "://" in source["repoURL"] else f"oci://{source['repoURL']}"
+    chart = {"repo": repo, "name": source["chart"], "version": source.get("targetRevision")}
+    return {"chart": chart, "values": helm.get("valuesObject") or {}}
+
+
+def with_parsed_values(source: Object) -> Object:
+    helm = source.get("helm") or {}
+    if "values" not in helm:
+        return source
+    values = helm.get("valuesObject") or next(iter(yaml_text.load_documents(helm["values"])), None) or {}
+    return {**source, "helm": {key: value for key, value in helm.items() if key != "values"} | {"valuesObject": values}}

@@ -1,0 +1,227 @@
+"""Compares a render with the live objects: each difference is either held at the live value or is a change."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pulumi_playground.handover.marks import Hold
+from pulumi_playground.handover.state import Observation, Render
+from pulumi_playground.manifests import fields
+from pulumi_playground.manifests.fields import ABSENT, Path, read
+from pulumi_playground.manifests.generated import carry_over
+from pulumi_playground.manifests.objects import CRD, Object, Ref, annotations, dig, is_built_in
+from pulumi_playground.manifests.stamps import LAST_APPLIED, by_an_owner, is_stamp
+
+Why = Literal["generated", "owner", "others", "runtime"]
+Mode = Literal["freeze", "move", "update"]
+"""freeze: the settings are as before, so nothing may change. move: they changed with the owner. update: the rest."""
+
+_POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
+_NO_BUNDLE = ("", None, "Cg==")
+
+
+class Change(NamedTuple):
+    path: Path
+    old: Any
+    new: Any
+    generated: bool = False
+
+
+@dataclass
+class Comparison:
+    objects: dict[Ref, Object] = field(default_factory=dict)
+    """The render, with the held values written in."""
+    holds: list[Hold] = field(default_factory=list)
+    changes: dict[Ref, list[Change]] = field(default_factory=dict)
+    values: dict[tuple[Ref, Path], Any] = field(default_factory=dict)
+    """The value of each held field that has a live one."""
+    uncarried: list[tuple[Ref, Path]] = field(default_factory=list)
+    """Generated text that cannot be fitted into the new render."""
+    beyond_argocd: bool = False
+    """Some change lies in a field that Argo CD is told to ignore, so we must apply it ourselves."""
+
+
+def compare(
+    render: Render, seen: Observation, earlier: tuple[Hold, ...], mode: Mode, digest: Callable[[Any], str], same: bool
+) -> Comparison:
+    """`earlier` are the mark's holds. `same`: the settings are as before, so no second render was made."""
+    result = Comparison()
+    held_before: dict[Ref, dict[Path, Hold]] = {}
+    for hold in earlier:
+        held_before.setdefault(hold.ref, {})[hold.path] = hold
+    for ref, found in render.objects.items():
+        result.objects[ref] = found
+        _ObjectComparison(ref, render, seen, held_before.get(ref, {}), mode, digest, same, result).run()
+    _share_generated_values(render, result)
+    _renew_checksums(render, seen, result)
+    for hold in result.holds:
+        # Argo CD puts back the whole live list where it does not know how to merge it.
+        unmergeable = int if is_built_in(hold.ref.group) else (int, tuple)
+        in_list = any(isinstance(step, unmergeable) for step in hold.path)
+        result.beyond_argocd |= in_list and hold.ref in result.changes
+    for (ref, path), value in result.values.items():
+        result.objects[ref] = fields.write(fields.with_encoded_data(result.objects[ref]), path, value)
+    return result
+
+
+@dataclass
+class _ObjectComparison:
+    ref: Ref
+    render: Render
+    seen: Observation
+    earlier: Mapping[Path, Hold]
+    mode: Mode
+    digest: Callable[[Any], str]
+    same: bool
+    result: Comparison
+
+    def __post_init__(self) -> None:
+        self.rendered = fields.with_encoded_data(self.render.objects[self.ref])
+        self.second = fields.with_encoded_data(self.render.second.get(self.ref, self.rendered))
+        self.live = self.seen.live.get(self.ref)
+        self.held: list[Path] = []
+
+    def run(self) -> None:
+        for path in fields.unequal(fields.comparable(self.rendered), fields.comparable(self.second)):
+            self._hold_generated(path)
+        for path in _filled_in_at_run_time(self.ref, self.rendered, self.render):
+            self._hold(path, "runtime")
+        for path, hold in self.earlier.items():
+            unchanged = self.same or hold.rendered == self.digest(read(self.rendered, path))
+            if self.live and unchanged and (self.same or hold.why in ("owner", "others")):
+                self._hold(path, hold.why)
+        if not self.live:
+            return
+        previous = self._previous(self.live)
+        paths = [*fields.differences(self.rendered, self.live), *self._dropped(self.live, previous)]
+        for path in dict.fromkeys(paths):
+            if is_stamp(path, self.seen.tracking) or self._is_held(path):
+                continue
+            if why := self._reason_to_hold(path, self.live, previous):
+                self._hold(path, why)
+            else:
+                self._change(path, read(self.rendered, path))
+
+    def _reason_to_hold(self, path: Path, live: Object, previous: Object | None) -> Why | None:
+        if self.ref in self.render.loose_crds and path[-1] != "caBundle":
+            return None
+        by_controller = _owns(live, path, lambda entry: entry.get("manager") == "kube-controller-manager")
+        by_others = by_controller or _owns(live, path, lambda entry: not by_an_owner(entry))
+        if self.mode == "freeze":
+            return "others" if by_others else "owner"
+        set_anew = path in self.earlier or (previous is not None and read(previous, path) != read(self.rendered, path))
+        if by_others and not set_anew and (self.mode == "move" or by_controller or path[-1] == "caBundle"):
+            return "others"
+        return None
+
+    def _hold_generated(self, path: Path) -> None:
+        live = read(self.live, path)
+        self._hold(path, "generated")
+        if live is ABSENT:
+            return
+        encoded = self.ref.kind == "Secret" and path[0] == "data"
+        value = carry_over(read(self.rendered, path), read(self.second, path), live, encoded=encoded)
+        if value is ABSENT:
+            self.result.uncarried.append((self.ref, path))
+        elif value != live:
+            self.result.values[self.ref, path] = value
+            self.result.beyond_argocd = True
+            self._change(path, value, generated=True)
+
+    def _hold(self, path: Path, why: Why) -> None:
+        if self._is_held(path):
+            return
+        self.held.append(path)
+        rendered = self.digest(read(self.rendered, path)) if why in ("owner", "others") else ""
+        self.result.holds.append(Hold(ref=self.ref, path=path, why=why, rendered=rendered))
+        if not self.live:
+            return
+        if (live := read(self.live, path)) is not ABSENT or why in ("owner", "others"):
+            self.result.values[self.ref, path] = live
+        elif why == "generated":
+            # Argo CD would leave the field out, as it is on the live object.
+            self.result.beyond_argocd = True
+            self._change(path, read(self.rendered, path), generated=True)
+
+    def _is_held(self, path: Path) -> bool:
+        return any(path[: len(held)] == held for held in self.held)
+
+    def _change(self, path: Path, new: Any, *, generated: bool = False) -> None:
+        was_generated = path in self.earlier and self.earlier[path].why == "generated"
+        change = Change(path, read(self.live, path), new, generated or was_generated)
+        self.result.changes.setdefault(self.ref, []).append(change)
+
+    def _previous(self, live: Object) -> Object | None:
+        """What the old owner last applied, where it is known."""
+        last_applied = annotations(live).get(LAST_APPLIED)
+        previous = self.seen.manifest.get(self.ref) or (json.loads(last_applied) if last_applied else None)
+        return fields.with_encoded_data(previous) if previous else None
+
+    def _dropped(self, live: Object, previous: Object | None) -> Iterator[Path]:
+        """The fields that the old owner set and the new render does not."""
+        if previous:
+            before = set(fields.leaves(fields.comparable(previous)))
+        else:
+            before = fields.managed_paths(live, lambda entry: by_an_owner(entry) and entry["operation"] == "Apply")
+        for path in sorted(before, key=str):
+            found = read(live, path)
+            if found in (ABSENT, "", {}, []) or read(self.rendered, path) not in (ABSENT, None, ""):
+                continue
+            # A list's element goes as a whole.
+            gone = (end for end in range(1, len(path)) if not isinstance(path[end - 1], str))
+            end = next((end for end in gone if read(self.rendered, path[:end]) is ABSENT), len(path))
+            yield path[:end]
+
+
+def _owns(live: Object, path: Path, managed_by: Callable[[Mapping[str, Any]], bool]) -> bool:
+    return any(fields.overlaps(path, owned) for owned in fields.managed_paths(live, managed_by))
+
+
+def _filled_in_at_run_time(ref: Ref, rendered: Object, render: Render) -> Iterator[Path]:
+    """Fields that a controller will set, and that Argo CD would otherwise fight over from the first install on."""
+    webhooks = fields.children(rendered.get("webhooks")) if ref.kind.endswith("WebhookConfiguration") else ()
+    bundles: list[Path] = [("webhooks", step, "clientConfig", "caBundle") for step in webhooks]
+    bundles += [("spec", "caBundle")] if ref.kind == "APIService" else []
+    bundles += [("spec", "conversion", "webhook", "clientConfig", "caBundle")] if ref.kind == CRD else []
+    yield from (path for path in bundles if read(rendered, path) in _NO_BUNDLE)
+    if ref.kind == "ClusterRole" and rendered.get("aggregationRule") and "rules" in rendered:
+        yield ("rules",)
+    if dig(rendered, "spec", "replicas") is not None and is_built_in(ref.group):
+        targets = (dig(each, "spec", "scaleTargetRef") or {} for each in render.objects.values())
+        if any((target.get("kind", "Deployment"), target.get("name")) == (ref.kind, ref.name) for target in targets):
+            yield ("spec", "replicas")
+
+
+def _generated(render: Render, result: Comparison) -> Iterator[tuple[Hold, Any]]:
+    for hold in result.holds:
+        if hold.why == "generated":
+            yield hold, read(fields.with_encoded_data(render.objects[hold.ref]), hold.path)
+
+
+def _share_generated_values(render: Render, result: Comparison) -> None:
+    """A new copy of a generated password gets the live value of the old one."""
+    generated = [(hold, value) for hold, value in _generated(render, result) if isinstance(value, str)]
+    live = {value: result.values[key] for hold, value in generated if (key := (hold.ref, hold.path)) in result.values}
+    for hold, value in generated:
+        if value in live and (hold.ref, hold.path) not in result.values:
+            result.values[hold.ref, hold.path] = live[value]
+            result.beyond_argocd = True
+
+
+def _renew_checksums(render: Render, seen: Observation, result: Comparison) -> None:
+    """A checksum over a generated value is held too, yet must restart the pods when their configuration changes."""
+    if not any(
+        ref[:2] in (("", "Secret"), ("", "ConfigMap")) and _data_changes(changes)
+        for ref, changes in result.changes.items()
+    ):
+        return
+    for hold, value in _generated(render, result):
+        if hold.path[:4] == _POD_ANNOTATIONS and (live := read(seen.live.get(hold.ref), hold.path)):
+            result.values[hold.ref, hold.path] = value
+            result.changes.setdefault(hold.ref, []).append(Change(hold.path, live, value, generated=True))
+            result.beyond_argocd = True
+
+
+def _data_changes(changes: list[Change]) -> bool:
+    return any(change.path[0] != "metadata" for change in changes)

@@ -1,0 +1,160 @@
+"""The mark: what we remember of a tool on the cluster. It is a stored format."""
+
+import hmac
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pulumi_playground.clients.kubernetes import FIELD_MANAGER, Cluster
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.fields import Path
+from pulumi_playground.manifests.objects import Object, Ref, annotations
+from pulumi_playground.manifests.stamps import MANAGED_BY, PREFIX, Holder
+
+M = TypeVar("M", bound=BaseModel)
+
+ROOT_MARK = f"{PREFIX}root"
+MARK = f"{PREFIX}mark"
+OURS = {MANAGED_BY: "pulumi-playground"}
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Who makes the marks."""
+
+    name: str
+    id: str
+    key: str = field(repr=False)
+
+    def digest(self, value: Any) -> str:
+        """Keyed, so that a mark tells nothing about a short password among the values."""
+        text = json.dumps(value, sort_keys=True, default=str)
+        return hmac.new(self.key.encode(), text.encode(), "sha256").hexdigest()[:20]
+
+
+class Hold(BaseModel):
+    """A field that stays at its live value, whatever the chart renders. The value itself is never stored."""
+
+    model_config = ConfigDict(frozen=True)
+
+    ref: Ref
+    path: Path
+    why: Literal["generated", "owner", "others", "runtime"]
+    rendered: str = ""
+    """A digest of what the chart rendered. The hold ends when the user changes that."""
+
+
+class Mark(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    namespace: str
+    release: str
+    tool: str
+    role: str = "tool"
+    stack: str
+    stack_id: str
+    ownership: str = ""
+    """The id of the Ownership resource that may uninstall the tool."""
+
+    owner: str
+    holder: Holder
+    applications: tuple[Holder, ...] = ()
+    """Every Application that is the tool's, old ones too until they are gone."""
+    token: str = ""
+    """New for each run that has work. It makes Pulumi update the Release or Application."""
+    done: bool = False
+    moving: bool = False
+    """A handover has begun and not ended."""
+    installed: bool = False
+    """Some owner has once brought the tool up, so its install hooks have run."""
+    hooks: bool = True
+    timeout: int = 600
+
+    inputs: str = ""
+    """A digest of what the live objects were rendered from. Empty while they may be a mix of two renders."""
+    pending: str = ""
+    """The same, for the render that the unfinished run was applying."""
+    delivery: str = ""
+    """A digest of the settings that change the Release or Application but not the objects."""
+    applied: str = ""
+    """The release's revision or a digest of the Application's spec, to notice changes by hand."""
+
+    objects: tuple[Ref, ...] = ()
+    hook_objects: tuple[Ref, ...] = ()
+    wiring: tuple[Ref, ...] = ()
+    kept: tuple[Ref, ...] = ()
+    """Objects with data that an update dropped from the render."""
+    claim_prefixes: tuple[str, ...] = ()
+    has_claims: bool = False
+    has_secret_values: bool = False
+    holds: tuple[Hold, ...] = ()
+
+    adopted: bool = False
+    unwired: bool = False
+    """Adopted as it was, without the catalog's values."""
+    inherited: dict[str, Any] = {}
+    """The sync settings of an adopted Application."""
+    on_remove: Literal["uninstall", "abandon"] = "uninstall"
+    delete_data: bool = False
+    paused: bool = False
+
+    @property
+    def ref(self) -> Ref:
+        return mark_ref(self.namespace, self.release)
+
+    @property
+    def own_release(self) -> Holder:
+        return Holder("release", self.namespace, self.release)
+
+    def but(self, **changes: Any) -> "Mark":
+        return self.model_copy(update=changes)
+
+
+class RootMark(BaseModel):
+    """The root's mark, an annotation of its Application."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    stack: str
+    stack_id: str
+    ownership: str = ""
+    token: str = ""
+    done: bool = False
+    inputs: str = ""
+    applied: str = ""
+    folders: tuple[tuple[str, str, str], ...] = ()
+    """The URL, branch and path of each Git folder that may hold files of ours."""
+
+
+def root_mark(application: Object | None) -> RootMark | None:
+    if not application or ROOT_MARK not in annotations(application):
+        return None
+    return _parse(RootMark, application, ROOT_MARK)
+
+
+def mark_ref(namespace: str, release: str) -> Ref:
+    return Ref("", "ConfigMap", namespace, f"playground.{release}")
+
+
+def read_marks(cluster: Cluster) -> list[Mark]:
+    found = cluster.find("", "ConfigMap", selector=f"{MANAGED_BY}={OURS[MANAGED_BY]}", metadata_only=True)
+    return [_parse(Mark, each, MARK) for each in found if MARK in annotations(each)]
+
+
+def write_mark(cluster: Cluster, mark: Mark) -> None:
+    notes = {MARK: mark.model_dump_json()}
+    metadata = {"name": mark.ref.name, "namespace": mark.namespace, "labels": OURS, "annotations": notes}
+    cluster.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}, FIELD_MANAGER)
+
+
+def _parse(model: type[M], found: Object, key: str) -> M:
+    try:
+        return model.model_validate_json(annotations(found)[key])
+    except ValidationError:
+        raise PlaygroundError(
+            f"{Ref.of(found)}: this mark was edited, or written by a newer pulumi-playground; upgrade the package"
+        ) from None

@@ -1,0 +1,108 @@
+"""Runs that would disturb a tool or could not succeed, and what to tell the user instead."""
+
+from collections.abc import Iterator
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover.controller import down_message
+from pulumi_playground.handover.holds import Comparison
+from pulumi_playground.handover.marks import Mark
+from pulumi_playground.handover.rivals import Holders, listing, own_mark
+from pulumi_playground.handover.state import Observation, Render, Wanted
+from pulumi_playground.handover.steps import Outline
+from pulumi_playground.manifests.fields import overlaps, show
+from pulumi_playground.manifests.objects import Ref, annotations, hook_events, is_built_in
+from pulumi_playground.manifests.stamps import SYNC_OPTIONS, Tracking
+
+_IMMUTABLE = {
+    "Deployment": ("selector",),
+    "DaemonSet": ("selector",),
+    "StatefulSet": ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy"),
+}
+
+
+def check_pause(wanted: Wanted, seen: Observation) -> None:
+    blueprint, mark = wanted.blueprint, own_mark(wanted, seen)
+    if not blueprint.settings.paused:
+        return
+    if not mark:
+        raise PlaygroundError(
+            f"{blueprint.path}.paused: this stack does not hold the tool yet; pause it in a later run"
+        )
+    if mark.moving or (mark.owner, mark.holder, mark.tool) != (blueprint.owner, wanted.holder, blueprint.name):
+        raise PlaygroundError(
+            f"{blueprint.path}.paused: a paused tool cannot be moved or renamed; keep it as {mark.tool} with owner "
+            f"{mark.owner}, or end the pause"
+        )
+
+
+def check_argocd(wanted: Wanted, seen: Observation, holders: Holders) -> None:
+    path, tracking, arrives = wanted.blueprint.path, seen.tracking, wanted.holder.kind == "application"
+    if arrives and seen.controller_down:
+        raise PlaygroundError(
+            f"{path}: {down_message(wanted.holder.namespace)}, so nothing would sync this tool; "
+            "bring it back, or set the owner to helm"
+        )
+    overwrites_label = tracking.method == "annotation+label" and tracking.label == Tracking.label
+    if (arrives or holders.applications) and (tracking.method == "label" or overwrites_label):
+        raise PlaygroundError(
+            f"{path}: this Argo CD tracks objects by the label {tracking.label}, which a handover cannot change "
+            "safely; set application.resourceTrackingMethod: annotation in its argocd-cm and sync its Applications"
+        )
+
+
+def effects(outline: Outline, new: list[Ref]) -> list[str]:
+    return [
+        *(f"change {ref} {show(change.path)}" for ref, changes in outline.changed.items() for change in changes),
+        *(f"add {ref}" for ref in new),
+        *(f"remove {ref}" for ref in (*outline.removed, *outline.kept)),
+    ]
+
+
+def check_same_objects(wanted: Wanted, outline: Outline, new: list[Ref], seen: Observation) -> None:
+    """A custom resource may be new because its API has come since the last render, which is no matter of the owner."""
+    wiring = seen.mark.wiring if seen.mark else ()
+    found = [f"add {ref}" for ref in new if is_built_in(ref.group) and ref.kind != "CustomResourceDefinition"]
+    found += [f"remove {ref}" for ref in outline.removed if ref not in wiring]
+    if found:
+        raise PlaygroundError(
+            f"{wanted.blueprint.path}: with the same settings, {wanted.blueprint.owner} would {listing(found)}, as the "
+            "chart renders by release state or by chance; set the chart's values so that it does not, or keep the owner"
+        )
+
+
+def check_changes(wanted: Wanted, render: Render, comparison: Comparison, outline: Outline, *, moving: bool) -> None:
+    path = wanted.blueprint.path
+    for ref, field in comparison.uncarried:
+        raise PlaygroundError(
+            f"{path}: {ref} {show(field)} mixes generated text with your settings, and the live text no longer fits "
+            "the render, so this run would change a password; give the generated part as a value"
+        )
+    for ref, changes in outline.changed.items():
+        fixed = [("spec", key) for key in _IMMUTABLE.get(ref.kind, ()) if ref.group == "apps"]
+        for change in changes:
+            if any(overlaps(change.path, each) for each in fixed):
+                raise PlaygroundError(
+                    f"{path}: Kubernetes does not let {show(change.path)} of {ref} change; undo that setting, or run "
+                    f"`kubectl delete {ref.kind.lower()} {ref.name} -n {ref.namespace} --cascade=orphan` first"
+                )
+    for ref, found in render.objects.items() if moving and wanted.holder.kind == "application" else ():
+        if "Force=true" in annotations(found).get(SYNC_OPTIONS, ""):
+            raise PlaygroundError(
+                f"{path}: {ref} asks Argo CD to delete and recreate it on every sync (Force=true), so a move would "
+                "disturb it; remove that annotation through the chart's values"
+            )
+
+
+def hook_warnings(wanted: Wanted, render: Render, mark: Mark, unchanged: bool) -> Iterator[str]:
+    events = {ref: hook_events(found, under_argocd=False) for ref, found in render.hooks.items()}
+    on_upgrade = [ref for ref, names in events.items() if any(name.endswith("-upgrade") for name in names)]
+    on_install = [ref for ref, names in events.items() if any(name.endswith("-install") for name in names)]
+    if on_upgrade and not mark.hooks and not unchanged:
+        yield (
+            f"the settings change with the owner, and no hook runs in a move; if {listing(on_upgrade)} must run for "
+            "this change, make it in a run of its own"
+        )
+    if wanted.holder.kind == "application" and (rerun := [ref for ref in on_install if ref not in on_upgrade]):
+        yield f"Argo CD will rerun the install hooks on every later sync: {listing(rerun)}"
+    if render.unchecked:
+        yield f"unchecked: {render.unchecked}"

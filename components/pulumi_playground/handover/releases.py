@@ -1,0 +1,120 @@
+"""Helm's release records, which are Secrets in the release's namespace."""
+
+import base64
+import gzip
+import json
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from pulumi_playground.clients.kubernetes import Cluster
+from pulumi_playground.manifests import yaml_text
+from pulumi_playground.manifests.objects import Object, Ref, in_namespace, labels
+from pulumi_playground.manifests.stamps import Holder
+
+
+class Record(NamedTuple):
+    revision: int
+    status: str
+    ref: Ref
+
+
+def read_records(cluster: Cluster, release: Holder | None = None) -> dict[Holder, list[Record]]:
+    """The records of one release or of all, oldest first."""
+    namespace, selector = (release.namespace, f"owner=helm,name={release.name}") if release else ("", "owner=helm")
+    records: dict[Holder, list[Record]] = {}
+    for found in cluster.find("", "Secret", namespace, selector, metadata_only=True):
+        ref, marks = Ref.of(found), labels(found)
+        if ref.name.startswith("sh.helm.release.v1."):
+            record = Record(int(marks["version"]), marks["status"], ref)
+            records.setdefault(Holder("release", ref.namespace, marks["name"]), []).append(record)
+    return {holder: sorted(found) for holder, found in records.items()}
+
+
+def records_of(cluster: Cluster, release: Holder) -> list[Record]:
+    return read_records(cluster, release).get(release, [])
+
+
+def read_payload(cluster: Cluster, record: Record) -> Object:
+    """The release as Helm stored it: chart, config, manifest and hooks."""
+    return _decode(found) if (found := cluster.get(record.ref)) else {}
+
+
+def placed(
+    cluster: Cluster, found: Object, namespace: str, scopes: dict[tuple[str, str], bool] | None = None
+) -> Object:
+    """The object in the namespace where it will end up. `scopes` tells which kinds that are yet to come have one."""
+    ref = Ref.of(found)
+    kind = cluster.kind(ref.group, ref.kind)
+    namespaced = kind.namespaced if kind else (scopes or {}).get(ref[:2], not ref.kind.startswith("Cluster"))
+    return in_namespace(found, (ref.namespace or namespace) if namespaced else "")
+
+
+def manifest_of(cluster: Cluster, payload: Object) -> dict[Ref, Object]:
+    found = (
+        placed(cluster, each, payload["namespace"]) for each in yaml_text.load_objects(payload.get("manifest", ""))
+    )
+    return {Ref.of(each): each for each in found}
+
+
+def set_status(cluster: Cluster, record: Record, status: str) -> None:
+    if record.status != status:
+        _rewrite(cluster, record, lambda payload: {**payload, "info": {**payload["info"], "status": status}})
+
+
+def forget_objects(cluster: Cluster, release: Holder, refs: Collection[Ref]) -> None:
+    """Takes objects out of the manifests that the next upgrade compares with, so that Helm does not delete them."""
+
+    def without(payload: Object) -> Object:
+        kept = [found for ref, found in manifest_of(cluster, payload).items() if ref not in refs]
+        return {**payload, "manifest": yaml_text.dump_objects(kept)}
+
+    records = records_of(cluster, release)
+    for record in records:
+        if record is records[-1] or record.status == "deployed":
+            _rewrite(cluster, record, without)
+
+
+def write_stub(cluster: Cluster, release: Holder, manifest: str = "", hooks: list[Object] | None = None) -> None:
+    """A failed first revision, over which Helm will install, upgrade or uninstall."""
+    now = datetime.now(UTC).isoformat()
+    payload = {
+        "name": release.name,
+        "namespace": release.namespace,
+        "version": 1,
+        "info": {"status": "failed", "description": "Handover to Helm", "first_deployed": now, "last_deployed": now},
+        "chart": {"metadata": {"apiVersion": "v2", "name": release.name, "version": "0.0.0"}},
+        "manifest": manifest,
+        "hooks": hooks or [],
+    }
+    metadata = {
+        "name": f"sh.helm.release.v1.{release.name}.v1",
+        "namespace": release.namespace,
+        "labels": {"name": release.name, "owner": "helm", "status": "failed", "version": "1"},
+    }
+    secret = {"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata}
+    cluster.create({**secret, "data": {"release": _encode(payload)}})
+
+
+def purge(cluster: Cluster, release: Holder) -> None:
+    # Oldest first: if the run is killed, the newest record still says that the release is disarmed.
+    for record in records_of(cluster, release):
+        cluster.delete(record.ref)
+
+
+def _rewrite(cluster: Cluster, record: Record, change: Callable[[Object], Object]) -> None:
+    def patch(live: Object) -> Object:
+        payload = change(_decode(live))
+        return {"metadata": {"labels": {"status": payload["info"]["status"]}}, "data": {"release": _encode(payload)}}
+
+    cluster.edit(record.ref, patch)
+
+
+def _decode(secret: Object) -> Object:
+    payload: Object = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    return payload
+
+
+def _encode(payload: Object) -> str:
+    packed = gzip.compress(json.dumps(payload, separators=(",", ":")).encode(), compresslevel=6)
+    return base64.b64encode(base64.b64encode(packed)).decode()

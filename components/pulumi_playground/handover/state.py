@@ -1,0 +1,70 @@
+"""What `decide` is given: the wanted state, its render, and what the cluster holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pulumi_playground.composition.blueprint import Blueprint
+from pulumi_playground.handover.marks import Mark, Stack
+from pulumi_playground.handover.survey import Survey
+from pulumi_playground.manifests.objects import Object, Ref
+from pulumi_playground.manifests.stamps import Holder, Tracking
+from pulumi_playground.settings.sources import Source
+
+
+@dataclass(frozen=True)
+class Wanted:
+    blueprint: Blueprint
+    stack: Stack
+    holder: Holder
+    token: str
+    """To use if there is work."""
+    inputs: str
+    delivery: str = ""
+    sources: tuple[Source, ...] = ()
+    """With the values merged in."""
+    secret_values: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    wiring: Mapping[Ref, Object] = field(default_factory=dict, repr=False)
+    unwired: bool = False
+    project: str = "default"
+    wave: int = 0
+    root: Holder | None = None
+    """The root that this run keeps, if any."""
+
+    @property
+    def release(self) -> Holder:
+        return Holder("release", self.blueprint.namespace, self.blueprint.release_name)
+
+
+@dataclass(frozen=True)
+class Render:
+    """The tool as its new owner will render it, with namespaces filled in."""
+
+    objects: Mapping[Ref, Object] = field(default_factory=dict)
+    second: Mapping[Ref, Object] = field(default_factory=dict)
+    """The objects that came out otherwise in a second render."""
+    hooks: Mapping[Ref, Object] = field(default_factory=dict)
+    loose_crds: frozenset[Ref] = frozenset()
+    """Those from a crds/ folder, which are no part of a Helm release."""
+    warnings: tuple[str, ...] = ()
+    unchecked: str | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    survey: Survey = field(default_factory=Survey)
+    mark: Mark | None = None
+    """The mark at the tool's place, whoever made it."""
+    predecessor: Mark | None = None
+    """The tool's own mark at another namespace or release name."""
+    live: Mapping[Ref, Object] = field(default_factory=dict)
+    """Of the objects that are rendered now or were before, those that exist."""
+    claims: tuple[Ref, ...] = ()
+    """The volume claims of the predecessor's StatefulSets."""
+    release: Object = field(default_factory=dict)
+    """The chart and config of the newest Helm record."""
+    manifest: Mapping[Ref, Object] = field(default_factory=dict)
+    """The objects of that record."""
+    drift: tuple[str, ...] = ()
+    tracking: Tracking = field(default_factory=Tracking)
+    controller_down: bool = False

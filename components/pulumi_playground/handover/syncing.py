@@ -1,0 +1,216 @@
+"""Starts one sync of an Application, and waits until it has had its effect."""
+
+import re
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pulumi_playground.clients.kubernetes import Cluster
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover import controller, pausing
+from pulumi_playground.handover.health import Progress, why_unready
+from pulumi_playground.handover.rivals import listing
+from pulumi_playground.manifests import applications
+from pulumi_playground.manifests.applications import PAUSED, essence, holder_of, is_operating, merge_patch, resources_of
+from pulumi_playground.manifests.masking import mask_text
+from pulumi_playground.manifests.objects import Object, annotations, dig
+
+_REFRESH = "argocd.argoproj.io/refresh"
+_REQUEST = "pulumi-playground"
+_SECONDS_BETWEEN_NUDGES = 3
+_SECONDS_BETWEEN_CONTROLLER_CHECKS = 10
+# Options that would skip the apply that takes the objects over, or recreate them.
+_UNFIT_FOR_A_HANDOVER = ("ApplyOutOfSyncOnly=", "Replace=", "Force=")
+# Failures that time mends: a part of Argo CD or a webhook that is still starting, or a cache that is behind.
+_PASSING = re.compile(
+    r"connection refused|code = Unavailable|i/o timeout|deadline exceeded|failed calling webhook|too many requests"
+    r"|the object has been modified|connection reset|unexpected EOF|is not established",
+    re.IGNORECASE,
+)
+_STARTING = re.compile(r"code = Unavailable")
+_STALE_CACHE = re.compile(
+    r"not permitted|project .* (does not exist|not found)|do not match any|could not find|not found|no matches for kind"
+    r"|unauthorized|authentication required|401|server.secretkey|x509",
+    re.IGNORECASE,
+)
+_ATTEMPTS_ON_A_STALE_CACHE = 3
+
+
+@dataclass
+class Syncer:
+    cluster: Cluster
+    manifest: Object
+    deadline: float
+    progress: Progress
+    hooks: bool = True
+    prune: bool = True
+    _request: str = field(default="", init=False)
+    _succeeded: str | None = field(default=None, init=False)
+    _failures: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.holder = holder_of(self.manifest)
+
+    def start(self) -> None:
+        """One write ends the pause, makes the spec ours and asks for the sync, so no automatic one comes first."""
+        self._request = secrets.token_hex(4)
+        self._nudged_at = self._checked_at = time.monotonic()
+        options = dig(self.manifest, "spec", "syncPolicy", "syncOptions") or []
+        sync = {
+            "prune": self.prune,
+            "syncOptions": [each for each in options if self.hooks or not each.startswith(_UNFIT_FOR_A_HANDOVER)],
+            "syncStrategy": {"hook" if self.hooks else "apply": {}},
+        }
+        operation = {"initiatedBy": {"username": _REQUEST}, "info": [self._label], "sync": sync}
+
+        def patch(live: Object) -> Object:
+            notes = {PAUSED: None, **annotations(self.manifest)}
+            change = {
+                "metadata": {"annotations": notes},
+                "spec": merge_patch(live["spec"], self.manifest["spec"]),
+                "operation": merge_patch(live.get("operation"), operation),
+            }
+            # The controller would resume an operation that a pause cut short, and drop ours.
+            cut_short = is_operating(live) and applications.is_paused(live)
+            return change | ({"status": {"operationState": None}} if cut_short else {})
+
+        if not self.cluster.edit(self.holder.ref, patch):
+            raise PlaygroundError(f"{self.holder} was deleted during the run; run again")
+
+    def wait(self, lacking: Callable[[Object, bool], str | None]) -> Object:
+        """Returns the Application once `lacking`, given it and whether our sync has ended, finds nothing."""
+        waiting_for = "Argo CD to start the sync"
+        live = None
+        for live in self.cluster.watch(self.holder.ref, self.deadline):
+            if live is None:
+                raise PlaygroundError(f"{self.holder} was deleted during the run; run again")
+            if found := self._check(live, lacking):
+                waiting_for = found
+            else:
+                return live
+            self.progress(f"{self.holder}: {waiting_for}")
+            self._check_controller(_SECONDS_BETWEEN_CONTROLLER_CHECKS)
+        self._check_controller(0)
+        causes = why_unready(self.cluster, resources_of(live or {}))
+        raise PlaygroundError(
+            f"{self.holder} did not become ready in time, waiting for {mask_text(waiting_for)}{causes}"
+        )
+
+    @property
+    def _label(self) -> dict[str, str]:
+        return {"name": _REQUEST, "value": self._request}
+
+    def _check(self, live: Object, lacking: Callable[[Object, bool], str | None]) -> str | None:
+        state = dig(live, "status", "operationState") or {}
+        ours = self._label in (dig(state, "operation", "info") or ())
+        if ours and state["phase"] in ("Failed", "Error"):
+            return self._retry(_failure(state))
+        if ours and state["phase"] == "Succeeded":
+            self._succeeded = self._request
+        ended = self._succeeded == self._request
+        if not ours and not ended:
+            # An automatic sync follows ours only if ours went through, and may hide it between two looks.
+            if (
+                dig(state, "operation", "initiatedBy", "automated")
+                and not live.get("operation")
+                and state["phase"] == "Succeeded"
+            ):
+                ended = self._is_of_this_spec(state)
+            if not ended and not live.get("operation"):
+                self.start()
+            if not ended:
+                return "Argo CD to start the sync"
+        if essence(live["spec"]) != essence(self.manifest["spec"]):
+            return "its spec to be ours; something else keeps changing it"
+        found = lacking(live, ended and not live.get("operation"))
+        if found and ended and not live.get("operation"):
+            self._nudge(live)
+        return found
+
+    def _is_of_this_spec(self, state: Object) -> bool:
+        synced = applications.sources_of(state.get("syncResult"))
+        return bool(essence(synced) == essence(applications.sources_of(self.manifest["spec"])))
+
+    def _retry(self, failure: str) -> str:
+        self._failures += 1
+        stale = _STALE_CACHE.search(failure) and self._failures < _ATTEMPTS_ON_A_STALE_CACHE
+        if not (stale or _PASSING.search(failure)):
+            raise PlaygroundError(f"{self.holder} failed to sync: {mask_text(failure)}")
+        self.cluster.sleep(min(0.5 * 2**self._failures, 10, max(0, self.deadline - time.monotonic())))
+        self.start()
+        return f"a sync that succeeds; the last one said: {failure}"
+
+    def _nudge(self, live: Object) -> None:
+        """Without this, a comparison that ran on a stale cache stands until Argo CD's timer, minutes later."""
+        settled = applications.has_compared(live) and dig(live, "status", "sync", "status") == "Synced"
+        interval = _SECONDS_BETWEEN_NUDGES * (5 if settled else 1)
+        if _REFRESH not in annotations(live) and time.monotonic() > self._nudged_at + interval:
+            self._nudged_at = time.monotonic()
+            self.cluster.edit(self.holder.ref, lambda _: {"metadata": {"annotations": {_REFRESH: "normal"}}}, live)
+
+    def _check_controller(self, interval: float) -> None:
+        if time.monotonic() < self._checked_at + interval:
+            return
+        self._checked_at = time.monotonic()
+        if controller.is_down(controller.controllers(self.cluster, self.holder.namespace)):
+            self.progress(controller.down_message(self.holder.namespace))
+            if time.monotonic() >= self.deadline:
+                raise PlaygroundError(f"{controller.down_message(self.holder.namespace)}; run again when it is back")
+
+
+def probe(cluster: Cluster, manifest: Object, deadline: float, progress: Progress) -> None:
+    """Returns once Argo CD has rendered `manifest`, which has no sync policy. If it cannot, nothing is left behind."""
+    holder, trouble, failures = holder_of(manifest), "Argo CD did not compare it in time", 0
+    if not cluster.create(manifest):
+        # A killed run has left its probe, or has gone past it.
+        live = cluster.get(holder.ref)
+        if not live or "syncPolicy" in live["spec"] or applications.is_paused(live):
+            return
+        cluster.edit(holder.ref, lambda live: {"spec": merge_patch(live["spec"], manifest["spec"])})
+    for live in cluster.watch(holder.ref, deadline):
+        progress(f"Argo CD to read the sources of {holder}")
+        if not live or _REFRESH in annotations(live):
+            continue
+        if not (errors := applications.errors_of(live)):
+            if applications.has_compared(live):
+                return
+            continue
+        trouble, failures = errors[0], failures + 1
+        if failures >= _ATTEMPTS_ON_A_STALE_CACHE and not _STARTING.search(trouble):
+            break
+        cluster.sleep(min(0.5 * 2**failures, 10))
+        cluster.edit(holder.ref, lambda _: {"metadata": {"annotations": {_REFRESH: "hard"}}})
+    pausing.remove(cluster, holder, deadline, progress)
+    raise PlaygroundError(f"Argo CD cannot read the sources, so Helm still holds the tool: {mask_text(trouble)}")
+
+
+def tool_lacks(live: Object, sync_ended: bool, *, healthy: bool) -> str | None:
+    """Health alone lies: a controller that may read nothing reports Healthy."""
+    if healthy and not sync_ended:
+        return f"the sync to end ({dig(live, 'status', 'operationState', 'message') or 'running'})"
+    if errors := applications.errors_of(live):
+        return f"this error to pass: {errors[0]}"
+    if not applications.has_compared(live):
+        return "Argo CD to compare the new spec"
+    entries = resources_of(live)
+    # What is guarded against pruning stays OutOfSync by design.
+    behind = [
+        ref for ref, entry in entries.items() if entry.get("status") != "Synced" and not entry.get("requiresPruning")
+    ]
+    if behind or dig(live, "status", "sync", "status") == "Unknown":
+        return f"{listing(behind) or 'it'} to be Synced"
+    if not healthy:
+        applied = sync_ended or dig(live, "status", "operationState", "syncResult", "resources")
+        return None if applied else "the sync to apply the objects"
+    health = dig(live, "status", "health", "status")
+    return None if health in ("Healthy", "Suspended") else f"it to be Healthy (it is {health})"
+
+
+def _failure(state: Object) -> str:
+    results = dig(state, "syncResult", "resources") or ()
+    failed = [
+        each for each in results if each.get("status") == "SyncFailed" or each.get("hookPhase") in ("Failed", "Error")
+    ]
+    details = [f"{each['kind']} {each['name']}: {each.get('message')}" for each in failed[:3]]
+    return "; ".join(details) or str(state.get("message"))

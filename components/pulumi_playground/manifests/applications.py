@@ -1,0 +1,158 @@
+"""Argo CD's Applications and AppProjects: building them, and reading their status."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pulumi_playground.manifests.fields import Path
+from pulumi_playground.manifests.objects import Object, Ref, annotations, dig
+from pulumi_playground.manifests.stamps import PREFIX, Holder
+from pulumi_playground.manifests.values import merge
+
+API_VERSION = "argoproj.io/v1alpha1"
+THIS_CLUSTER = "https://kubernetes.default.svc"
+PAUSED = "argocd.argoproj.io/skip-reconcile"
+SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+TOKEN = f"{PREFIX}token"
+# On a child whose health nobody waits for, so that the root's later waves do not either.
+UNAWAITED = f"{PREFIX}unawaited"
+
+TOOL_SYNC_POLICY = {"automated": {"prune": True, "selfHeal": True}}
+ROOT_SYNC_POLICY = {"automated": {"prune": False, "selfHeal": True}}
+_SYNC_OPTIONS = ("ServerSideApply=true", "RespectIgnoreDifferences=true")
+# The API server adds these to a claim template, which server-side apply then takes for a difference.
+CLAIM_TEMPLATE_DEFAULTS = {
+    "group": "apps",
+    "kind": "StatefulSet",
+    "jqPathExpressions": [f".spec.volumeClaimTemplates[]?.{key}" for key in ("apiVersion", "kind")],
+}
+
+
+def application(
+    holder: Holder,
+    *,
+    project: str,
+    namespace: str,
+    sources: Sequence[Mapping[str, Any]] = (),
+    sync_policies: Sequence[Mapping[str, Any]] = (),
+    ignore: Sequence[Mapping[str, Any]] = (),
+    notes: Mapping[str, str] | None = None,
+) -> Object:
+    """An Application that deploys to `namespace`. Later sync policies win. With no finalizer, it never cascades."""
+    spec: Object = {"project": project, "destination": {"server": THIS_CLUSTER, "namespace": namespace}}
+    if sources:
+        spec |= {"source": sources[0]} if len(sources) == 1 else {"sources": list(sources)}
+        spec["syncPolicy"] = _sync_policy(sync_policies)
+    if ignore:
+        spec["ignoreDifferences"] = list(ignore)
+    metadata = {"name": holder.name, "namespace": holder.namespace} | ({"annotations": dict(notes)} if notes else {})
+    return {"apiVersion": API_VERSION, "kind": "Application", "metadata": metadata, "spec": spec}
+
+
+def _sync_policy(layers: Sequence[Mapping[str, Any]]) -> Object:
+    policy = merge(*layers)
+    options = [*_SYNC_OPTIONS, *(option for layer in layers for option in layer.get("syncOptions") or ())]
+    policy["syncOptions"] = list({str(option).partition("=")[0]: option for option in options}.values())
+    return {key: value for key, value in policy.items() if value is not None and value is not False}
+
+
+def ignore_differences(fields: Iterable[tuple[Ref, Path]]) -> list[Object]:
+    """The entries that make Argo CD leave these fields as they are."""
+    entries: dict[Ref, Object] = {}
+    for ref, path in fields:
+        entry = entries.setdefault(ref, {key: value for key, value in ref._asdict().items() if value})
+        # The chart may give a Secret's key in either form, and stringData would win over the held data.
+        paths = [path, ("stringData", *path[1:])] if ref[:2] == ("", "Secret") and path[0] == "data" else [path]
+        for each in paths:
+            if any(isinstance(step, tuple) for step in each):
+                entry.setdefault("jqPathExpressions", []).append(_jq(each))
+            else:
+                pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in each)
+                entry.setdefault("jsonPointers", []).append(pointer)
+    return list(entries.values())
+
+
+def _jq(path: Path) -> str:
+    return " | ".join(
+        f".[]? | select(.name == {json.dumps(step[0])})" if isinstance(step, tuple) else f".[{json.dumps(step)}]"
+        for step in path
+    )
+
+
+def project(name: str, namespace: str, repositories: Iterable[str], destinations: Iterable[str]) -> Object:
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "AppProject",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {
+            "sourceRepos": sorted(set(repositories)),
+            "destinations": [{"server": THIS_CLUSTER, "namespace": each} for each in sorted(set(destinations))],
+            # Platform tools bring CRDs, ClusterRoles and webhooks.
+            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+        },
+    }
+
+
+def holder_of(found: Object) -> Holder:
+    return Holder("application", found["metadata"].get("namespace", ""), found["metadata"]["name"])
+
+
+def sources_of(spec: Mapping[str, Any] | None) -> list[Object]:
+    return list(dig(spec, "sources") or filter(None, [dig(spec, "source")]))
+
+
+def repositories_of(found: Object) -> frozenset[str]:
+    return frozenset(source.get("repoURL", "") for source in sources_of(found.get("spec")))
+
+
+def resources_of(found: Object) -> dict[Ref, Object]:
+    """The objects that an Application renders or still tracks, with the status of each."""
+    entries = dig(found, "status", "resources") or ()
+    return {
+        Ref(entry.get("group", ""), entry["kind"], entry.get("namespace", ""), entry["name"]): entry
+        for entry in entries
+        if not entry.get("hook")
+    }
+
+
+def is_local(found: Object) -> bool:
+    """Whether the Application deploys to the cluster that it lives on."""
+    destination = dig(found, "spec", "destination") or {}
+    return bool(destination.get("name") == "in-cluster" or destination.get("server", "").startswith(THIS_CLUSTER))
+
+
+def is_paused(found: Object) -> bool:
+    return annotations(found).get(PAUSED, "").lower() in ("true", "t", "1")
+
+
+def is_operating(found: Object) -> bool:
+    return dig(found, "status", "operationState", "phase") in ("Running", "Terminating")
+
+
+def essence(value: Any) -> Any:
+    """Without the empty fields, which Argo CD adds and drops as it likes."""
+    if isinstance(value, dict):
+        return {key: kept for key, inner in value.items() if (kept := essence(inner))}
+    return [essence(inner) for inner in value] if isinstance(value, list) else value
+
+
+def has_compared(found: Object) -> bool:
+    """Whether the status speaks of the present spec."""
+    spec, compared = found["spec"], dig(found, "status", "sync", "comparedTo")
+    return essence(sources_of(spec)) == essence(sources_of(compared)) and all(
+        (essence(spec.get(key)) or None) == (essence(dig(compared, key)) or None)
+        for key in ("destination", "ignoreDifferences")
+    )
+
+
+def errors_of(found: Object) -> list[str]:
+    conditions = dig(found, "status", "conditions") or ()
+    return [condition.get("message", "") for condition in conditions if condition.get("type", "").endswith("Error")]
+
+
+def merge_patch(old: Any, new: Any) -> Any:
+    """The JSON merge patch that turns `old` into `new`."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    changed = {key: merge_patch(old.get(key), value) for key, value in new.items() if old.get(key) != value}
+    return dict.fromkeys(old.keys() - new.keys()) | changed

@@ -1,0 +1,64 @@
+"""Carries generated text, such as a password, from the live object into a new render."""
+
+import base64
+import re
+from itertools import takewhile
+from typing import Any
+
+from pulumi_playground.manifests.fields import ABSENT
+
+# A certificate or key counts as one line: two of them share their first lines, and may differ in length.
+_LINES = re.compile(r"[^\n]*-----BEGIN .*?-----END [^\n]*\n?|[^\n]*\n|[^\n]+", re.DOTALL)
+_UP_TO_A_SEPARATOR = re.compile(r".{2,}[\s:=\"'@,;<>()]", re.DOTALL)
+
+
+def carry_over(first: Any, second: Any, live: Any, *, encoded: bool) -> Any:
+    """`first` with the live text wherever it differs from `second`, or ABSENT if the live text does not fit.
+
+    A config file may hold a generated password beside settings that the user has just changed. Both must survive.
+    """
+    texts = [first, second, live]
+    if not all(isinstance(text, str) for text in texts):
+        return live
+    if encoded:
+        try:
+            # Latin-1 maps every byte to a character and back.
+            texts = [base64.b64decode(text).decode("latin-1") for text in texts]
+        except ValueError:
+            return live
+    merged = _merge_lines(*(_LINES.findall(text) for text in texts))
+    if merged is None or merged == texts[2]:
+        return ABSENT if merged is None else live
+    return base64.b64encode(merged.encode("latin-1")).decode() if encoded else merged
+
+
+def _merge_lines(first: list[str], second: list[str], live: list[str]) -> str | None:
+    if len(first) != len(second) or not any(_fixed_ends(*pair) != ("", "") for pair in zip(first, second, strict=True)):
+        return "".join(live)
+    unused = [line for line in live if line not in first]
+    merged = []
+    for line, other in zip(first, second, strict=True):
+        if line == other:
+            merged.append(line)
+            continue
+        start, end = _fixed_ends(line, other)
+        fitting = (old for old in unused if old.startswith(start) and old.rstrip("\n").endswith(end))
+        if (kept := next(fitting, None)) is None:
+            return None
+        unused.remove(kept)
+        merged.append(kept.rstrip("\n") + ("\n" if line.endswith("\n") else ""))
+    return "".join(merged)
+
+
+def _fixed_ends(line: str, other: str) -> tuple[str, str]:
+    """What two renders of a line share at each end, cut back to whole words, so that chance agreement is left out."""
+    if line == other:
+        return line, ""
+    pair = [line.rstrip("\n"), other.rstrip("\n")]
+    start = _UP_TO_A_SEPARATOR.match(_shared_start(*pair).partition("-----BEGIN")[0])
+    end = _UP_TO_A_SEPARATOR.match(_shared_start(*(text[::-1] for text in pair)))
+    return start[0] if start else "", end[0][::-1] if end and "-----END" not in line else ""
+
+
+def _shared_start(first: str, second: str) -> str:
+    return "".join(ours for ours, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))

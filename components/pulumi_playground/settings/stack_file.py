@@ -1,0 +1,62 @@
+"""Reads the settings as Pulumi hands them over, and refuses what has lost its meaning on the way."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeVar
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.settings.messages import key_path, parse
+from pulumi_playground.settings.stack import StackSettings
+
+S = TypeVar("S", bound=StackSettings)
+Path = tuple[str | int, ...]
+
+_MAPS_OF_VALUES = {"values", "valuesObject"}
+_AS_TEXT = "or give the values as YAML text (`values: |`) or in a file, where they reach the chart as typed"
+# Pulumi drops the quotes, so `no` and "no" arrive alike, while Helm takes the first for false.
+_BOOLEAN_WORD = re.compile(r"yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")
+_REWRITTEN_DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [+-]\d{4} \S+")
+
+
+def read_keys(model: type[S], keys: Mapping[str, str], secret: Collection[str]) -> S:
+    """`keys` holds the text of each config key; `secret` names those with a secret somewhere in them."""
+    for key in sorted(set(secret) - {"secrets"}):
+        raise PlaygroundError(
+            f"{key}: holds a Pulumi secret, which would reach the state, an Application or Git in the clear; move it "
+            "with `pulumi config set --secret --path playground:secrets.<tool>.<name>` and name it under "
+            "tools.<tool>.secrets, or, under the owner helm, set playground:secrets.<tool>.values.<path>"
+        )
+    given = {key: _decode(text) for key, text in keys.items()}
+    problems = list(_lost_meanings({key: value for key, value in given.items() if key != "secrets"}, ()))
+    if problems:
+        raise PlaygroundError("\n".join(problems))
+    return parse(model, given)
+
+
+def _decode(text: str) -> Any:
+    """Maps and lists arrive as JSON, and scalars as they are."""
+    try:
+        decoded = json.loads(text)
+    except ValueError:
+        return text
+    return decoded if isinstance(decoded, dict | list) else text
+
+
+def _lost_meanings(value: Any, path: Path) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _lost_meanings(inner, (*path, key))
+    elif isinstance(value, str) and _in_values(path):
+        if _BOOLEAN_WORD.fullmatch(value):
+            yield (
+                f"{key_path(path)}: Pulumi does not tell whether {value!r} was quoted, so it may be text or a "
+                f"boolean; write true or false, {_AS_TEXT}"
+            )
+        elif _REWRITTEN_DATE.fullmatch(value):
+            yield f"{key_path(path)}: Pulumi has rewritten this date as {value!r}; put it in quotes, {_AS_TEXT}"
+
+
+def _in_values(path: Path) -> bool:
+    # The second part under `tools` is a tool's name, which may be any word.
+    return any(part in _MAPS_OF_VALUES for part in path[2 if path[0] == "tools" else 1 : -1])
