@@ -8,7 +8,7 @@ from pulumi_playground.app_of_apps import AppOfApps
 from pulumi_playground.argocd.component import ArgoCD
 from pulumi_playground.argocd.ways import argocd_blueprints
 from pulumi_playground.catalog import CATALOG
-from pulumi_playground.composition.blueprint import ARGOCD
+from pulumi_playground.composition.blueprint import ARGOCD, PROJECT
 from pulumi_playground.composition.compose import compose
 from pulumi_playground.engine.reporting import plainly
 from pulumi_playground.engine.rollout import Rollout
@@ -36,7 +36,7 @@ class Playground(pulumi.ComponentResource):
         tools: dict[str, Tool[Any]] = {}
         argocd = None
         for key, blueprint in blueprints.items():
-            if key == ARGOCD:
+            if key in (ARGOCD, PROJECT) and not argocd:
                 argocd = ArgoCD(name, args.argocd, child, rollout=rollout)
             elif blueprint.role == "tool":
                 component = types.get(type(blueprint.settings), Tool)

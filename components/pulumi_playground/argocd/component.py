@@ -39,8 +39,9 @@ class ArgoCD(pulumi.ComponentResource):
             settings = (shared or StackSettings()).model_copy(update={"argocd": self.settings, "tools": {}})
             with plainly():
                 rollout = Rollout(name, settings, compose(settings, (), argocd_blueprints), self, opts)
-        rollout.declare(ARGOCD, self)
-        rollout.declare(PROJECT, self)
-        self.summary = rollout.summary(ARGOCD).apply(lambda found: {key: found[key] for key in ("namespace", "url")})
-        self.credentials = rollout.login(ARGOCD)
+        parts = [PROJECT] if self.settings.install == "external" else [ARGOCD, PROJECT]
+        for part in parts:
+            rollout.declare(part, self)
+        self.summary = rollout.summary(parts[0]).apply(lambda found: {key: found[key] for key in ("namespace", "url")})
+        self.credentials = rollout.login(parts[0])
         self.register_outputs({})

@@ -1,5 +1,6 @@
 """The blueprints of Argo CD, by the way of having it."""
 
+from pulumi_playground.argocd import external, repositories
 from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
 from pulumi_playground.composition.compose import chart_source
 from pulumi_playground.composition.definition import Platform
@@ -12,6 +13,8 @@ def argocd_blueprints(platform: Platform) -> list[Blueprint]:
     settings, argocd = platform.settings, platform.settings.argocd
     if not argocd:
         return []
+    if argocd.install == "external":
+        return [external.blueprint(project, argocd, platform) for project in project_blueprints(platform)]
     install = Blueprint(
         ARGOCD,
         "argocd",
@@ -40,6 +43,7 @@ def project_blueprints(platform: Platform) -> list[Blueprint]:
             "project",
             settings=ToolSettings(),
             timeout=settings.timeout,
+            wiring=Wiring(secrets=repositories.secrets(settings)),
             needs=(ARGOCD,),
             role="project",
         )

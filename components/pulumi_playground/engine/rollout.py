@@ -32,7 +32,10 @@ class Rollout:
             project = re.sub(r"[^a-z0-9]+", "-", f"{settings.name_prefix}{name}-{pulumi.get_stack()}".lower()).strip(
                 "-"
             )
-            blueprints = {**blueprints, PROJECT: replace(blueprints[PROJECT], release_name=project)}
+            # Stacks may share one Argo CD, so what they put beside it carries the project's name.
+            wiring = blueprints[PROJECT].wiring
+            wiring = replace(wiring, secrets=tuple(replace(s, name=f"{project}.{s.name}") for s in wiring.secrets))
+            blueprints = {**blueprints, PROJECT: replace(blueprints[PROJECT], release_name=project, wiring=wiring)}
         self.has_root = any(each.owner == "app-of-apps" for each in blueprints.values())
         self._session = Session(name, settings, blueprints, parent, opts)
         self._tools: dict[str, ToolRun] = {}

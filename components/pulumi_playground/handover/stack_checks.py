@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from pulumi_playground.clients.kubernetes import Cluster
-from pulumi_playground.composition.blueprint import Blueprint
+from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover import preview
 from pulumi_playground.handover.marks import Mark, Stack, mark_ref, root_mark
@@ -35,6 +35,11 @@ def plan_removals(
     leaving = [mark for mark in ours if mark.ref not in places and mark.role != "project"]
     for mark in leaving:
         if mark.role == "argocd" and mark.on_remove == "uninstall":
+            if ARGOCD not in blueprints and PROJECT in blueprints and blueprints[PROJECT].namespace == mark.namespace:
+                raise PlaygroundError(
+                    "argocd.install: external would uninstall the very Argo CD that it names, as this stack installed "
+                    "it; change it back, run `pulumi up` with argocd.onRemove: abandon, then set install: external"
+                )
             _check_unused(
                 mark, stack, survey, [each for each in ours if each.ref in places or each.on_remove == "uninstall"]
             )

@@ -1,19 +1,123 @@
 """The settings of Argo CD itself."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pulumi_playground.settings.base import Label, Model
+from pydantic import Field, field_validator, model_validator
+from pydantic.alias_generators import to_camel
+
+from pulumi_playground.settings.base import Label, MistakeError, Model, Version
+from pulumi_playground.settings.shared import Host, matching
 from pulumi_playground.settings.tools import Chart, Values
+
+Install = Literal["helm", "manifests", "operator", "external"]
+
+WebAddress = Annotated[
+    str, matching(r"https?://[^\s/@?#]+(/[^\s@?#]*)?", "must be an https:// or http:// address with no login or query")
+]
+Tag = Annotated[Version, matching(r"\w[\w.+-]*", "must be a tag of Argo CD, such as v3.4.3")]
+Group = Annotated[str, matching(r'[^,"\r\n]+', "must be a group's name, with no comma or quote")]
+
+_OURS: tuple[Install, ...] = ("helm", "manifests", "operator")
+_APPLIES_TO: dict[str, tuple[Install, ...]] = {
+    **dict.fromkeys(("chart", "values"), ("helm",)),
+    **dict.fromkeys(("version", "manifests_url", "config", "params"), ("manifests",)),
+    **dict.fromkeys(("resource", "resource_file"), ("operator",)),
+    **dict.fromkeys(("ha", "expose", "host", "sso", "depends_on", "on_remove", "delete_data"), _OURS),
+}
+
+
+class Expose(Model):
+    """A NodePort Service for the UI and API, from port 443 to the server's 8080."""
+
+    service_name: Label = "argocd-server"
+    """Under the name of Argo CD's own Service, that Service becomes the NodePort."""
+    node_port: int = Field(default=30200, gt=0, lt=65536)
+    """The port on every node."""
+
+
+class Sso(Model):
+    """Single sign-on. A text `$name` in `oidc` or `dex` stands for playground:secrets.argocd.<name>."""
+
+    oidc: dict[str, Any] = {}
+    """Argo CD's oidc.config. clientSecret defaults to $ssoClientSecret."""
+    dex: dict[str, Any] = {}
+    """In place of oidc: Argo CD's dex.config."""
+    admins: list[Group] = []
+    """The groups that get role:admin."""
+    default_role: str | None = None
+    """The role of everyone else who signs in, such as role:readonly. Default: none."""
+
+    @model_validator(mode="after")
+    def _one_provider(self) -> Self:
+        if bool(self.oidc) == bool(self.dex):
+            raise MistakeError("give either oidc or dex")
+        for key in ("issuer", "clientID") if self.oidc else ():
+            if not self.oidc.get(key):
+                raise MistakeError("is required", "oidc", key)
+        if self.dex and not (isinstance(self.dex.get("connectors"), list) and self.dex["connectors"]):
+            raise MistakeError("must be a list of at least one connector", "dex", "connectors")
+        return self
 
 
 class ArgoCDSettings(Model):
     """How the stack comes by Argo CD."""
 
-    install: Literal["helm"] = "helm"
-    """The way of installing it."""
+    install: Install = "helm"
+    """The way of having it."""
     namespace: Label = "argocd"
     """Where Argo CD and its Applications live."""
     chart: Chart | None = None
     """With `install: helm`: another chart or version than the pinned one."""
     values: Values = {}
     """With `install: helm`: the chart's values. They win over ours."""
+    version: Tag | None = None
+    """With `install: manifests`: another tag than the pinned one."""
+    manifests_url: WebAddress | None = None
+    """With `install: manifests`: the address under which <version>/manifests/ lies. Default: upstream's."""
+    config: dict[str, Any] = {}
+    """With `install: manifests`: keys of argocd-cm. They win over ours."""
+    params: dict[str, Any] = {}
+    """With `install: manifests`: keys of argocd-cmd-params-cm. They win over ours."""
+    resource: Values = {}
+    """With `install: operator`: the ArgoCD resource, in v1beta1 or v1alpha1. It wins over ours."""
+    resource_file: str | None = None
+    """In place of resource: its YAML file, relative to Pulumi.yaml."""
+    ha: bool = False
+    """Upstream's layout for high availability, which needs three nodes."""
+    expose: Expose | None = None
+    """`true`, or the name and port of a NodePort Service."""
+    host: Host | None = None
+    """The host of its Ingress, in place of the one under the stack's domain."""
+    url: WebAddress | None = None
+    """Where people reach it. Default: its Ingress."""
+    sso: Sso | None = None
+    """Single sign-on, through OIDC or Dex."""
+    depends_on: list[str] = []
+    """Tools under the owner helm that must be ready first, such as the operator."""
+    timeout: int | None = Field(default=None, gt=0)
+    """Seconds for Argo CD to become ready. Default: the stack's timeout."""
+    on_remove: Literal["uninstall", "abandon"] | None = None
+    """What leaving the settings, `install: external` or destroy does. Default: uninstall."""
+    delete_data: bool = False
+    """Let removal delete Argo CD's CRDs."""
+
+    @field_validator("expose", mode="before")
+    @classmethod
+    def _read_switch(cls, given: Any) -> Any:
+        if isinstance(given, dict | Expose):
+            return given
+        if str(given).lower() not in ("true", "false"):
+            raise MistakeError("must be true, false, or a map with serviceName and nodePort")
+        return {} if str(given).lower() == "true" else None
+
+    @model_validator(mode="after")
+    def _fit_the_install(self) -> Self:
+        for name, ways in _APPLIES_TO.items():
+            if getattr(self, name) and self.install not in ways:
+                raise MistakeError(
+                    f"does not apply to install: {self.install}; remove it, or set install to {' or '.join(ways)}",
+                    to_camel(name),
+                )
+        if self.resource and self.resource_file:
+            raise MistakeError("give either resource or resourceFile, not both", "resourceFile")
+        return self

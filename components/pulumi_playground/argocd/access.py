@@ -1,0 +1,45 @@
+"""Whether an Argo CD whose roles are not ours may act where the stack's tools are."""
+
+from collections.abc import Iterable
+
+from pulumi_playground.clients.kubernetes import ApiError, Cluster
+from pulumi_playground.composition.definition import Platform
+from pulumi_playground.manifests.objects import Object, dig
+
+
+def served_namespaces(platform: Platform) -> list[str]:
+    """Those of the tools that Argo CD owns."""
+    settings = platform.settings
+    of_catalog = {place.name: place.namespace for place in platform.catalog.values()}
+    return sorted(
+        {
+            tool.namespace or of_catalog.get(name) or settings.name_prefix + name
+            for name, tool in settings.tools.items()
+            if (tool.owner or settings.owner) != "helm"
+        }
+    )
+
+
+def account_of(controller: Object) -> str:
+    name = dig(controller, "spec", "template", "spec", "serviceAccountName") or "default"
+    return f"system:serviceaccount:{controller['metadata']['namespace']}:{name}"
+
+
+def closed_namespaces(cluster: Cluster, controller: Object, namespaces: Iterable[str]) -> list[str]:
+    """Where the controller may not write. Empty if we may not ask, as under a read-only role."""
+    groups = ["system:authenticated", "system:serviceaccounts"]
+    groups.append(f"system:serviceaccounts:{controller['metadata']['namespace']}")
+
+    def allowed(namespace: str) -> bool:
+        attributes = {"namespace": namespace, "verb": "patch", "group": "apps", "resource": "deployments"}
+        spec = {"user": account_of(controller), "groups": groups, "resourceAttributes": attributes}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
+        return bool(dig(cluster.create(review), "status", "allowed"))
+
+    try:
+        # Most controllers may write everywhere, which one question settles.
+        return [] if not (asked := list(namespaces)) or allowed("") else [each for each in asked if not allowed(each)]
+    except ApiError as error:
+        if error.status == 403:
+            return []
+        raise
