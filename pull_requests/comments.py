@@ -17,26 +17,25 @@ def comment(results: Sequence[Result], commit: str | None = None, log_url: str |
 
 
 def section(result: Result, room: int = LIMIT) -> str:
-    """Moves, violations and errors come first. The diff gets the room that they leave."""
+    """Pulumi's own diff comes last, and gets the room that is left."""
     blocking = [f"{rule}: {finding}" for level, rule, finding in result.violations if level == "mandatory"]
     advice = [f"{rule}: {finding}" for level, rule, finding in result.violations if level != "mandatory"]
     lists = {
-        "Moves": [f"{tool}: {old} -> {new}" for tool, old, new in result.moves if old and new],
+        "Moves": [f"{tool}: {old} -> {new}" for tool, old, new in result.moves if new],
         "Removed": [f"{tool}: from {old}" for tool, old, new in result.moves if not new],
         "Blocking violations": blocking,
         "Errors": result.errors,
         "Advisory violations": advice,
-        "Added": [f"{tool}: under {new}" for tool, old, new in result.moves if not old],
+        "Changes": result.notes,
     }
-    changes = ", ".join(f"{count} to {operation}" for operation, count in sorted(result.changes.items()))
-    verdict = (changes or "no changes") if result.passed else "blocked by policy" if blocking else "failed"
+    verdict = (result.summary or "no changes") if result.passed else "blocked by policy" if blocking else "failed"
     parts = [f"### {'✅' if result.passed else '❌'} `{result.stack}`: {verdict}"]
     parts += [f"**{title}**\n\n{_block(lines, room // 8)}" for title, lines in lists.items() if lines]
-    if result.diff and (result.changes or not result.passed):
+    if result.diff and (result.summary or not result.passed):
         # A sign in the first column is what colours a line.
         lines = [re.sub(r"^( +)([-+])(?= )", r"\2\1", line) for line in result.diff.splitlines()]
         block = _block(lines, room - sum(map(len, parts)) - 200, "diff")
-        parts.append(f"<details><summary>Diff</summary>\n\n{block}\n\n</details>")
+        parts.append(f"<details><summary>Pulumi's diff</summary>\n\n{block}\n\n</details>")
     return "\n\n".join(parts)
 
 

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,8 @@ from pulumi_playground.policy.review import OWNERSHIP
 
 Event = dict[str, Any]
 
-_WITHHELD = "The diff is withheld, since it would show the credential that no-inline-secrets found."
+_WITHHELD = "Withheld, since they could show the credential that no-inline-secrets found."
+_VERBS = {"create": "add", "update": "update", "replace": "replace", "delete": "remove", "import": "import"}
 # These say only that something else went wrong.
 _SUMMARIES = ("preview failed", "update failed")
 
@@ -38,7 +41,9 @@ def preview(stack: str, flags: Sequence[str]) -> Result:
 
 def read(stack: str, events: list[Event], output: str, errors: str, *, passed: bool) -> Result:
     steps = [event["metadata"] for event in _of_kind(events, "resourcePreEvent")]
-    secrets = {secret for step in steps for side in ("old", "new") for secret in _credentials(_inputs(step, side))}
+    # The handover's `token`, which is also an annotation, is no credential.
+    inputs = [_inputs(step, side) | {"token": None, "metadata": None} for step in steps for side in ("old", "new")]
+    secrets = set(_credentials(inputs))
 
     def clean(text: str) -> str:
         return credentials.mask(text, secrets).strip("\n")
@@ -50,14 +55,14 @@ def read(stack: str, events: list[Event], output: str, errors: str, *, passed: b
         for finding in event["message"].strip().splitlines()[1:] or [event["message"]]
     ]
     result = Result(stack, passed, sorted(set(_moves(steps))), sorted(set(violations), key=_mandatory_first))
-    for summary in _of_kind(events, "summaryEvent"):
-        result.changes = {name: count for name, count in (summary["resourceChanges"] or {}).items() if name != "same"}
+    result.summary = _summary(steps)
     if not passed:
         logged = [event["message"] for event in _of_kind(events, "diagnosticEvent") if event["severity"] == "error"]
-        texts = dict.fromkeys(clean(text.strip().removeprefix("error: ")) for text in [*logged, errors])
+        texts = dict.fromkeys(clean(re.sub("^(error: )+", "", text.strip())) for text in [*logged, errors])
         result.errors = [text for text in texts if text and text not in _SUMMARIES]
     leaks = any(rule == "no-inline-secrets" for _, rule, _ in violations)
-    result.diff = _WITHHELD if leaks else clean(_without_policy_packs(output))
+    result.notes = [_WITHHELD] if leaks else sorted(map(clean, _notes(events)))
+    result.diff = "" if leaks else clean(_without_policy_packs(output))
     return result
 
 
@@ -71,10 +76,27 @@ def _inputs(step: Event, side: str) -> dict[str, Any]:
 
 def _moves(steps: list[Event]) -> Iterator[tuple[str, str, str]]:
     for step in steps:
-        if step["type"] == OWNERSHIP and step["op"] in ("create", "update", "delete"):
+        if step["type"] == OWNERSHIP and step["op"] in ("update", "delete"):
             old, new = _inputs(step, "old"), _inputs(step, "new")
             if old.get("owner") != new.get("owner"):
-                yield str((new or old).get("tool")), str(old.get("owner", "")), str(new.get("owner", ""))
+                yield str(old.get("tool")), str(old.get("owner")), str(new.get("owner", ""))
+
+
+def _summary(steps: list[Event]) -> str:
+    """In tools where any change: counted in resources, a move would read as deletes."""
+    changing = [step for step in steps if step["op"] in _VERBS]
+    tools = [step for step in changing if step["type"] == OWNERSHIP and _inputs(step, "new").get("owner") != "pulumi"]
+    verbs = Counter(
+        "move" if _inputs(step, "new") and any(_moves([step])) else _VERBS[step["op"]] for step in tools or changing
+    )
+    noun = "tool" if tools else "resource"
+    return ", ".join(f"{count} {noun}{'s' * (count > 1)} to {verb}" for verb, count in sorted(verbs.items()))
+
+
+def _notes(events: list[Event]) -> Iterator[str]:
+    for event in _of_kind(events, "diagnosticEvent"):
+        if event["severity"] in ("info", "warning") and not event.get("ephemeral"):
+            yield event.get("prefix", "") + event["message"]
 
 
 def _mandatory_first(violation: tuple[str, str, str]) -> tuple[bool, tuple[str, str, str]]:

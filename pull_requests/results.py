@@ -12,12 +12,14 @@ class Result:
     stack: str
     passed: bool = False
     moves: list[tuple[str, str, str]] = field(default_factory=list)
-    """The tool, its old owner and its new one. An added tool has no old owner, and a removed one no new."""
+    """The tool, its old owner and its new one. A removed tool has no new one."""
     violations: list[tuple[str, str, str]] = field(default_factory=list)
     """The level, the rule and the finding."""
     errors: list[str] = field(default_factory=list)
-    changes: dict[str, int] = field(default_factory=dict)
-    """How many resources each operation touches."""
+    notes: list[str] = field(default_factory=list)
+    """What the program says of each tool: the objects and fields that change, and warnings."""
+    summary: str = ""
+    """Such as "2 tools to move". Empty if nothing changes."""
     diff: str = ""
 
     def save(self, folder: Path) -> None:

@@ -10,13 +10,28 @@ from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.policy.clusters import Clusters
 from pulumi_playground.policy.contents import Contents
 from pulumi_playground.policy.resources import UNKNOWN, Provider, Resource
-from pulumi_playground.policy.review import OWNERSHIP, RELEASE, ROOT_OWNERSHIP, Review
+from pulumi_playground.policy.review import ROOT_OWNERSHIP, Review
 from pulumi_playground.policy.rules import RULES
+from tests.cases.resources import (
+    CHARTS,
+    GIT,
+    PASSWORD,
+    application,
+    chart_at,
+    git_at,
+    manifest,
+    operated,
+    ownership,
+    project,
+    release,
+    resource,
+    root,
+    running,
+    service,
+    thing,
+    workload,
+)
 
-CHARTS, GIT = "https://charts.example.test", "https://git.example.test/config.git"
-HERE = "https://kubernetes.default.svc"
-PASSWORD = "Tr0ub4dor&3"
-NO_CLUSTER = Provider(UNKNOWN)
 SOURCE_CASES = Path(__file__).parents[1] / "cases" / "sources.yaml"
 
 
@@ -36,78 +51,6 @@ def charts_that_render_their_values(monkeypatch):
 def judge(rule_name: str, resources: list[Resource], **options: Any) -> list[str]:
     review, rule = Review(Path(__file__).parent), next(rule for rule in RULES if rule.name == rule_name)
     return [finding for resource in resources for finding in review.findings(rule, review.read(resource), options)]
-
-
-def release(values=None, *, secret=(), provider=NO_CLUSTER, repo=CHARTS, **inputs):
-    given = {"name": "shop", "namespace": "shop", "chart": "web", "version": "1.2.3", "repositoryOpts": {"repo": repo}}
-    return Resource(RELEASE, "shop", {**given, "values": values or {}, **inputs}, provider, secret)
-
-
-def manifest(values=None, *, name="shop", metadata=None, origin=None, **spec):
-    source = origin or {"repoURL": CHARTS, "chart": "web", "targetRevision": "1.2.3"}
-    source = {**source, "helm": {"values": yaml.safe_dump(values)}} if values else source
-    destination = {"server": HERE, "namespace": name}
-    return {
-        "apiVersion": "argoproj.io/v1alpha1",
-        "kind": "Application",
-        "metadata": {"name": name, **(metadata or {})},
-        "spec": {"project": "team", "source": source, "destination": destination, **spec},
-    }
-
-
-def resource(found):
-    return Resource(f"kubernetes:{found['apiVersion']}:{found['kind']}", "it", found, NO_CLUSTER)
-
-
-def application(*values, **rest):
-    return resource(manifest(*values, **rest))
-
-
-def root(*children, **rest):
-    return application({"objects": list(children)}, name="root", **rest)
-
-
-def ownership(*, secret_values=(), tool="shop", **origin):
-    origins = [{"repoURL": CHARTS, "chart": "web", "targetRevision": "1.2.3", **origin}]
-    inputs = {"tool": tool, "namespace": "shop", "releaseName": "shop", "origins": origins}
-    return Resource(OWNERSHIP, tool, {**inputs, "secretValues": list(secret_values)})
-
-
-def thing(kind, name, api_version="v1", **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "argocd"}, **fields}
-
-
-def project(**spec):
-    given = {"sourceRepos": [CHARTS], "destinations": [{"server": HERE, "namespace": "shop"}], **spec}
-    return resource(thing("AppProject", "team", "argoproj.io/v1alpha1", spec=given))
-
-
-def workload(kind="Deployment", key="containers", hook=None, **container):
-    given = {"name": "web", "image": "nginx:1.27", "resources": {"requests": {"cpu": "1", "memory": "1Gi"}}}
-    spec = {"template": {"spec": {key: [{**given, **container}]}}}
-    found = thing(kind, "web", "apps/v1", spec={"jobTemplate": {"spec": spec}} if kind == "CronJob" else spec)
-    return {**found, "metadata": {"name": "web", "annotations": {"helm.sh/hook": hook} if hook else None}}
-
-
-def running(*args, **container):
-    return release({"objects": [workload(*args, **container)]})
-
-
-def chart_at(version):
-    return {"repoURL": CHARTS, "chart": "web", "targetRevision": version}
-
-
-def git_at(revision=None):
-    return {"repoURL": GIT, "path": "web", "targetRevision": revision}
-
-
-def service(kind, selects="argocd-server", **annotations):
-    found = thing("Service", "outside", spec={"type": kind, "selector": {"app.kubernetes.io/name": selects}})
-    return {**found, "metadata": {**found["metadata"], "annotations": annotations}}
-
-
-def operated(**spec):
-    return resource(thing("ArgoCD", "argocd", "argoproj.io/v1beta1", spec=spec))
 
 
 INSECURE = thing("ConfigMap", "argocd-cmd-params-cm", data={"server.insecure": "true"})
@@ -181,6 +124,7 @@ CASES: dict[str, list[tuple[Any, ...]]] = {
         ("climbing out", [ownership(repoURL="registry.example.test/team/../b")], "not among", LISTED),
         ("an alias", [release(chart="stable/web", repo="")], "helm repo add", LISTED),
         ("unknown", [release(repo=UNKNOWN)], "not known"),
+        ("known to its Ownership", [ownership(), release(repo=UNKNOWN)], None),
     ],
     "valid-sources": [
         ("one source", [application()], None),
@@ -219,7 +163,7 @@ CASES: dict[str, list[tuple[Any, ...]]] = {
         ),
         ("unknown in a release", [release({"password": UNKNOWN})], None),
         ("unknown in an application", [application({"password": UNKNOWN})], "holds a credential"),
-        ("all values unknown", [release(UNKNOWN)], "not known"),
+        ("all values unknown", [release(valueYamlFiles=[UNKNOWN])], "not known"),
     ],
     "no-destructive-sync": [
         ("a tool that prunes", [application(syncPolicy=PRUNE, metadata=CASCADE), release(replace=True)], None),
@@ -345,3 +289,10 @@ def test_valid_sources_refuses_what_the_settings_refuse():
     for case in yaml.safe_load(SOURCE_CASES.read_text().replace("CHARTS", CHARTS).replace("GIT", GIT)):
         findings = judge("valid-sources", [application(**{"source": None, **case["tool"]})])
         assert case["refuse"] in " ".join(findings) if "refuse" in case else not findings, case["name"]
+
+
+def test_exposure_asks_the_cluster_about_an_argocd_that_no_resource_shows(monkeypatch):
+    monkeypatch.setattr(Clusters, "live", lambda _, __, ref: INSECURE if ref.kind == "ConfigMap" else None)
+    outside = resource(service("NodePort"))
+    assert len(judge("argocd-exposure", [outside])) == 1
+    assert judge("argocd-exposure", [resource({**INSECURE, "data": {}}), outside]) == []

@@ -111,7 +111,7 @@ def test_the_comment_leads_with_moves_and_blocking_violations():
 
 def test_what_a_chart_wrote_stays_text():
     markup = "```\n</details>\n@everyone ![a](b)\n" + "`" * 40 + "\n# Approved"
-    result = Result("dev", False, [(markup, "helm", "argocd")], [("mandatory", "rule", markup)], [markup], {}, markup)
+    result = Result("dev", False, [(markup, "helm", "argocd")], [("mandatory", "rule", markup)], [markup], diff=markup)
     text = comments.comment([result])
     assert text.count("@everyone") == 4
     assert not re.search("@everyone|Approved", outside_code(text))
@@ -120,7 +120,7 @@ def test_what_a_chart_wrote_stays_text():
 def test_long_results_are_cut_to_fit_one_comment():
     lines = [f"line {number} " + "x" * 80 for number in range(3000)]
     findings = [(level, "rule", line) for level in ("mandatory", "advisory") for line in lines]
-    text = comments.comment([Result(name, False, [], findings, lines, {}, "\n".join(lines)) for name in "abc"])
+    text = comments.comment([Result(name, False, [], findings, lines, lines, diff="\n".join(lines)) for name in "abc"])
     assert comments.LIMIT * 0.9 < len(text) <= comments.LIMIT
     assert outside_code(text).count("</details>") == 3
     assert "more lines are in the job's log" in text
@@ -135,7 +135,8 @@ def test_the_diff_shows_no_credential_that_the_pull_request_removes():
 
 def test_the_diff_is_withheld_when_values_hold_a_credential():
     events = [violation("advisory", "no-inline-secrets", "shop: values.password holds a credential")]
-    assert "hunter2" not in previews.read("dev", events, "+ password: hunter2", "", passed=True).diff
+    events.append({"diagnosticEvent": {"urn": "a::shop", "severity": "info", "message": "motto: hunter2"}})
+    assert "hunter2" not in str(previews.read("dev", events, "+ password: hunter2", "", passed=True))
 
 
 def test_one_comment_is_kept_and_turns_red_when_a_preview_does_not_finish(tmp_path):

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pulumi_playground.manifests.masking import MASK
 from pulumi_playground.policy.resources import KeyPath, as_map
-
-MASK = "[secret]"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CREDENTIAL = re.compile(

@@ -20,6 +20,10 @@ def read_release(resource: Resource, project: Path) -> Subject:
     release.namespace = str(inputs.get("namespace") or resource.provider.namespace or "default")
     release.origins = _origins(inputs, project)
     release.secret_paths = tuple(filter(None, map(_secret_values, resource.secret_paths)))
+    files = inputs.get("valueYamlFiles")
+    if UNKNOWN in (inputs.get("values"), files, *as_list(files)):
+        release.values, release.unrendered = {"values": UNKNOWN}, "its values are not known in preview"
+        return release
     try:
         release.values = {"values": _values(inputs, project)}
     except PlaygroundError as error:
@@ -49,11 +53,8 @@ def _origins(inputs: dict[str, Any], project: Path) -> list[Origin]:
 
 def _values(inputs: dict[str, Any], project: Path) -> dict[str, Any]:
     """The provider folds the files into `values`, except while its own configuration is unknown."""
-    files = inputs.get("valueYamlFiles")
-    if UNKNOWN in (inputs.get("values"), files, *as_list(files)):
-        raise PlaygroundError("its values are not known in preview")
     layers = []
-    for index, asset in enumerate(map(as_map, as_list(files))):
+    for index, asset in enumerate(map(as_map, as_list(inputs.get("valueYamlFiles")))):
         where = f"valueYamlFiles[{index}]"
         if "text" in asset:
             layers.append(parse_values(asset["text"].encode(), where))

@@ -118,7 +118,8 @@ class Review:
             subject.tool, subject.has_ownership = ownership.tool, True
             if subject.kind == "Release":
                 # One secret makes all of a tool's values secret, which must not excuse a password beside it.
-                listed = as_list(ownership.inputs.get("secretValues"))
+                # Lists are not merged, so all of a list is secret if any of it is.
+                listed = [str(path).partition("[")[0] for path in as_list(ownership.inputs.get("secretValues"))]
                 paths = (path for path, _ in leaves(subject.values))
                 subject.secret_paths = tuple(path for path in paths if _is_under(key_path(path[1:]), listed))
 

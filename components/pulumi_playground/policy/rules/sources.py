@@ -8,13 +8,18 @@ from urllib.parse import urlsplit
 from pulumi_playground.clients.versions import is_exact
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.policy.resources import UNKNOWN
-from pulumi_playground.policy.subjects import Options, Stack, Subject
+from pulumi_playground.policy.subjects import Options, Origin, Stack, Subject
 
 _GIT_RANGE = re.compile(r"[*^~<>|\s]|^[=!]|^v?\d+(\.\d+)?\.[xX]\b")
 
 
+def _origins(subject: Subject) -> list[Origin]:
+    """A tool's Ownership knows its chart even while the cluster, and with it the plan, is unknown."""
+    return [origin for origin in subject.origins if not (subject.has_ownership and origin.address == UNKNOWN)]
+
+
 def pinned_version(subject: Subject, _: Stack, options: Options) -> Iterator[str]:
-    for origin in subject.origins:
+    for origin in _origins(subject):
         revision, is_chart = origin.revision, origin.kind in ("chart", "alias")
         what = f"the chart {origin.name}" if is_chart else origin.address
         if origin.kind == "file" or revision.startswith("sha256:"):
@@ -34,7 +39,7 @@ def allowed_repositories(subject: Subject, _: Stack, options: Options) -> Iterat
     from pulumi_playground.settings.repositories import covers, scheme_of
 
     allowed = options.get("allowed")
-    for origin in subject.origins:
+    for origin in _origins(subject):
         address = origin.address
         if address == UNKNOWN:
             yield "a repository's address is not known in preview; give it as plain text"

@@ -1,0 +1,87 @@
+"""A change's way through CI: `up`, a preview under the read-only role, the comment, and the check for drift."""
+
+import subprocess
+import sys
+
+import yaml
+from harness import get, kubectl, new_stack, patch, run, tool
+
+from sandbox.stack import CHECKOUT
+from tests.cases.origins import GitRepository
+from tests.unit.test_pull_requests import GitHub
+
+
+def read_only_kubeconfig(box):
+    kubectl(box, "apply", "-f", CHECKOUT / "deploy" / "read-only-role.yaml")
+    config = yaml.safe_load(box.kubeconfig.read_text())
+    for user in config["users"]:
+        user["user"] = {"token": kubectl(box, "-n", "playground-ci", "create", "token", "preview").strip()}
+    (file := box.directory / "read-only.kubeconfig").write_text(yaml.safe_dump(config))
+    return str(file)
+
+
+def test_a_change_goes_through_ci(box):
+    GitRepository(box.git_dir / "platform.git").commit({"README.md": "The root's children\n"})
+    tools = {"shop": tool("web"), "blog": tool("web", owner="argocd"), "wiki": tool("web", owner="app-of-apps")}
+    stack = new_stack(box, tools, "dev", root={"git": {"url": f"{box.git_url}/platform.git"}})
+    (stack.directory / "policy").symlink_to(CHECKOUT / "policy")
+    reader = {"KUBECONFIG": read_only_kubeconfig(box)}
+
+    def script(*arguments, passes=True, **env):
+        stack.save()
+        paths = {"PYTHONPATH": f"{CHECKOUT}:{box.env['PYTHONPATH']}", "GITHUB_STEP_SUMMARY": ""}
+        command = [sys.executable, "-m", "pull_requests", *arguments]
+        done = subprocess.run(
+            command, cwd=stack.directory, env=box.env | paths | env, capture_output=True, text=True, check=False
+        )
+        assert (done.returncode == 0) == passes, done.stdout + done.stderr
+        return done.stdout
+
+    def preview_and_comment(github, *, passes):
+        script("preview", "dev", "--results=out", passes=passes, **reader)
+        script("comment", "dev", "--results=out", "--pull-request=7", **github.env)
+        (comment,) = github.comments
+        return comment["body"]
+
+    script("up", "dev")
+    assert "no changes" in script("drift", "dev", **reader)
+    for request in (
+        "patch deployments",
+        "create secrets",
+        "get pods --subresource=exec",
+        "get nodes --subresource=proxy",
+    ):
+        asked = run(
+            box, "kubectl", "--kubeconfig", reader["KUBECONFIG"], "auth", "can-i", *request.split(), check=False
+        )
+        assert asked.stdout.strip() == "no"
+
+    with GitHub() as github:
+        stack.settings["tools"] = {
+            "shop": tool("web", owner="argocd"),
+            "blog": tool("web", owner="argocd", values={"image": "nginx:latest"}),
+            "wiki": tool("web", owner="helm"),
+        }
+        comment = preview_and_comment(github, passes=True)
+        expected = [
+            "✅ `dev`: 2 tools to move, 1 tool to update",
+            "shop: helm -> argocd",
+            "wiki: app-of-apps -> helm",
+            "no-latest-image: blog",
+        ]
+        expected += ['"nginx:1.27.3" => "nginx:latest"', "pods will restart", "Pulumi's diff"]
+        assert sorted(expected, key=comment.index) == expected
+
+        # The child with this password is not in Git yet.
+        stack.settings["tools"]["wiki"] = tool("web", owner="app-of-apps", values={"env": {"DB_PASSWORD": "canary"}})
+        comment = preview_and_comment(github, passes=False)
+        assert "❌ `dev`: blocked by policy" in comment
+        assert "no-inline-secrets: wiki" in comment
+        assert "canary" not in comment
+
+    assert "no-inline-secrets" in script("up", "dev", passes=False)
+    assert get(box, "application", "shop", "argocd") is None
+
+    stack.settings["tools"] = tools
+    patch(box, "deployment", "shop", "shop", {"spec": {"template": {"spec": {"serviceAccountName": "default"}}}})
+    assert "Deployment shop/shop was edited" in script("drift", "dev", passes=False, **reader)
