@@ -217,6 +217,7 @@ CASES: dict[str, list[tuple[Any, ...]]] = {
         ("in one chart", [release({"objects": [INSECURE, service("LoadBalancer")]})], "without TLS"),
         ("the Service last", [release({"objects": [INSECURE]}), resource(service("NodePort"))], "without TLS"),
         ("the Service first", [resource(service("NodePort")), release({"objects": [INSECURE]})], "without TLS"),
+        ("another name", [release({"objects": [INSECURE, service("NodePort", "gitops-server")]})], "without TLS"),
         ("another Service", [release({"objects": [INSECURE, service("NodePort", "web")]})], None),
         (
             "TLS at the balancer",

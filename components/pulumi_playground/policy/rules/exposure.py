@@ -44,7 +44,9 @@ def _exposes(found: Object) -> bool:
         key.endswith(_TLS_ANNOTATIONS) for key in as_map(annotations(found))
     ):
         return False
-    return any(str(value).endswith("argocd-server") for value in as_map(dig(found, "spec", "selector")).values())
+    # The chart's nameOverride and the operator's instance name both replace the "argocd" in argocd-server.
+    name = str(dig(found, "spec", "selector", "app.kubernetes.io/name"))
+    return name.endswith("-server") and not name.endswith(("-repo-server", "-dex-server"))
 
 
 def _turns_tls_off(found: Object) -> bool:
