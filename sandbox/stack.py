@@ -61,9 +61,9 @@ class Stack:
         return self._call(*arguments, "--stack", self.name, check=check)
 
     def start(self, *arguments: str) -> "subprocess.Popen[str]":
-        """In a process group of its own, so that a test can kill all of it."""
+        """In a session of its own, so that a test can kill all of it."""
         self.save()
-        return self._spawn(*arguments, "--stack", self.name, own_group=True)
+        return self._spawn(*arguments, "--stack", self.name, own_session=True)
 
     def outputs(self) -> dict[str, Any]:
         found: dict[str, Any] = json.loads(self.pulumi("stack", "output", "--json", "--show-secrets").output)
@@ -88,7 +88,7 @@ class Stack:
         # JSON is YAML, and has no anchors for shared parts.
         self.file.write_text(json.dumps({**self._header, "config": config}, indent=1, ensure_ascii=False))
 
-    def _spawn(self, *arguments: str, own_group: bool = False) -> "subprocess.Popen[str]":
+    def _spawn(self, *arguments: str, own_session: bool = False) -> "subprocess.Popen[str]":
         return subprocess.Popen(
             ["pulumi", "--non-interactive", "--color=never", *arguments],
             cwd=self.directory,
@@ -97,7 +97,7 @@ class Stack:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=own_group,
+            start_new_session=own_session,
         )
 
     def _call(self, *arguments: str, check: bool) -> Run:

@@ -63,6 +63,12 @@ def programs() -> Path:
     return cached("toolchain", repr(PACKAGES), install) / "bin"
 
 
+def helm_4() -> Path:
+    """Not on PATH: it only makes releases for the adoption tests."""
+    spec = "kubernetes-helm 4.2.*"
+    return cached("helm", spec, lambda target: _conda_install([spec], target)) / "conda" / "bin" / "helm"
+
+
 def provider_plugin() -> Path:
     """The executable of Pulumi's Kubernetes provider, built on first use."""
     name = "pulumi-resource-kubernetes"

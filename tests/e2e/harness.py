@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from sandbox.snapshot import compare, key_of, ownership_faults, take_snapshot, w
 from sandbox.stack import Stack, demo_settings
 
 TEST_CHARTS = Path(__file__).parent.parent / "charts"
+REFRESH = "argocd.argoproj.io/refresh"
 OWNERS = ("helm", "argocd", "app-of-apps")
 # Starting from helm, this makes each of the six moves once.
 SIX_MOVES = ("argocd", "app-of-apps", "helm", "app-of-apps", "argocd", "helm")
@@ -113,11 +115,99 @@ def our_writes(box, position):
 
 def refused(stack, *texts, flags=()):
     """Runs `up` with no preview before it, which must fail with these texts, no traceback and no write."""
-    position = stack.box.audit_log.stat().st_size
+    start = position(stack.box)
     result = stack.up(*flags, check=False)
     assert not result.ok, result.output
     assert "Traceback" not in result.output, result.output
     for text in texts:
         assert text in result.output, result.output
-    assert our_writes(stack.box, position) == []
+    assert our_writes(stack.box, start) == []
     return result.output
+
+
+def rotate(stack, by):
+    """Gives every tool the next owner, or the one before. With a tool under each, two turns make all six moves."""
+    for each in stack.settings["tools"].values():
+        each["owner"] = next_owner(each["owner"], by)
+
+
+def sync(box, *names):
+    """As a person would: a hard refresh, so that the chart is rendered anew, then a full sync."""
+    for name in names:
+        patch(box, "application", name, "argocd", {"metadata": {"annotations": {REFRESH: "hard"}}})
+    eventually(lambda: all(REFRESH not in each["metadata"]["annotations"] for each in _applications(box, names)))
+    for name, each in zip(names, _applications(box, names), strict=True):
+        operation = {"sync": {"prune": True, "syncOptions": each["spec"]["syncPolicy"]["syncOptions"]}}
+        patch(box, "application", name, "argocd", {"operation": operation})
+    eventually(lambda: all("operation" not in each for each in _applications(box, names)))
+
+
+def _applications(box, names):
+    return [box.api.get(f"/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/{name}") for name in names]
+
+
+def position(box):
+    """The present end of the audit log."""
+    return box.audit_log.stat().st_size
+
+
+def created(box, resource, since):
+    """The names of the objects of one resource that anyone has made since that position."""
+    entries = writes_since(box, since)
+    return [
+        key_of(each).name
+        for each in entries
+        if each["responseStatus"]["code"] == 201 and key_of(each).resource == resource
+    ]
+
+
+def uids(snapshot, resource):
+    return {name: found["metadata"]["uid"] for name, found in snapshot.of(resource).items()}
+
+
+def scale_controller(box, replicas):
+    kubectl(box, "scale", "statefulset", "argocd-application-controller", "-n", "argocd", f"--replicas={replicas}")
+    eventually(lambda: bool(get(box, "pod", "argocd-application-controller-0", "argocd")) == bool(replicas))
+
+
+class Repository:
+    """A repository on the sandbox's Git server, and someone's clone of it."""
+
+    def __init__(self, box, name, *, private=False):
+        self.box, self.clone = box, box.directory / "clones" / name
+        self.bare = box.git_dir / f"{name}.git"
+        self.url = f"{box.private_git_url if private else box.git_url}/{name}.git"
+        run(box, "git", "init", "--bare", self.bare)
+        run(box, "git", "clone", self.bare, self.clone)
+
+    def push(self, files):
+        """From a path to its text, or to a folder to copy."""
+        run(self.box, "git", "pull", "origin", "main", cwd=self.clone, check=False)
+        for name, content in files.items():
+            (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copytree(content, self.clone / name, dirs_exist_ok=True)
+            else:
+                (self.clone / name).write_text(content)
+        for command in (["add", "--all"], ["commit", "--message=By hand"], ["push", "origin", "HEAD:main"]):
+            run(self.box, "git", *command, cwd=self.clone)
+        return self
+
+    def git(self, *arguments):
+        return run(self.box, "git", *arguments, cwd=self.bare).stdout
+
+    def files(self):
+        return self.git("ls-tree", "-r", "--name-only", "main").split()
+
+    def source(self, **keys):
+        return {"repoURL": self.url, "targetRevision": "main", **keys}
+
+
+def log_in(stack, **urls):
+    """Lists the sandbox's private repositories, by name, with their password."""
+    stack.settings["repositories"] = [
+        {"name": name, "url": url, "username": stack.box.username, "type": "git" if name == "git" else "helm"}
+        for name, url in urls.items()
+    ]
+    for name in urls:
+        stack.set_secret(f"secrets.repositories.{name}.password", stack.box.password)

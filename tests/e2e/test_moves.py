@@ -1,5 +1,7 @@
 """The three owners, the six moves, removal and destroy."""
 
+import re
+
 import pytest
 from harness import (
     OWNERS,
@@ -13,6 +15,7 @@ from harness import (
     one_per_owner,
     run,
     tool,
+    uids,
     undisturbed,
 )
 
@@ -24,7 +27,7 @@ def test_the_six_moves_are_undisturbed(stack):
     assert_one_owner(stack)
     stack.settings["owner"] = "argocd"
     preview = stack.preview("--diff").output
-    assert preview.count('owner: "helm" => "argocd"') == len(stack.settings["tools"])
+    assert len(re.findall(r'~ owner *: "helm" => "argocd"', preview)) == len(stack.settings["tools"])
     assert "move helm -> argocd: 4 objects handed over" in preview
 
     for owner in SIX_MOVES:
@@ -83,19 +86,15 @@ def test_a_mixed_stack_installs_in_one_run_then_loses_tools_and_is_destroyed(box
     assert "applications.argoproj.io" in left.of("customresourcedefinitions")
     for name in tools:
         assert (name in left.of("secrets")) == (not name.startswith("web"))
-    assert _uids(left, "persistentvolumeclaims") == _uids(installed, "persistentvolumeclaims")
+    assert uids(left, "persistentvolumeclaims") == uids(installed, "persistentvolumeclaims")
 
     heir = new_stack(
         box, {f"db-{owner}": tool("database", owner=OWNERS[index - 1]) for index, owner in enumerate(OWNERS)}, "heir"
     )
     heir.up()
     assert_one_owner(heir)
-    assert _uids(take_snapshot(box), "persistentvolumeclaims") == _uids(installed, "persistentvolumeclaims")
+    assert uids(take_snapshot(box), "persistentvolumeclaims") == uids(installed, "persistentvolumeclaims")
     assert decoded(get(box, "secret", "db-helm", "db-helm"), "password") == "example"
-
-
-def _uids(snapshot, resource):
-    return {name: found["metadata"]["uid"] for name, found in snapshot.of(resource).items()}
 
 
 @pytest.mark.parametrize("chart", ["inbox", "mailhog"])
@@ -134,5 +133,7 @@ def test_upstream_charts_make_the_six_moves(upstream_box, charts):
         result = move(stack, owner)
         print(
             f"to {owner}: {result.seconds:.0f} s",
-            *sorted({line.strip() for line in result.output.splitlines() if line.startswith("    move")}),
+            *sorted(
+                {line.strip() for line in result.output.splitlines() if line.startswith("    my-") and ": move" in line}
+            ),
         )

@@ -13,8 +13,6 @@ from sandbox import Sandbox
 from sandbox.box import CHARTS
 from sandbox.cache import cache_dir
 
-pytestmark = pytest.mark.xdist_group("sandbox-itself")
-
 USER_KUBECONFIG = "not a kubeconfig: any tool that reads this fails\n"
 
 

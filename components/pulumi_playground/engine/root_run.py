@@ -29,6 +29,7 @@ class RootRun:
         self.claimed, self.done = session.gate(), session.gate()
         self.name = root_name(session.settings)
         identity = {"name": self.name, "namespace": session.blueprints[PROJECT].namespace}
+        project = next(each for each in tools if each.blueprint.name == PROJECT)
         self.ownership = resources.RootOwnership(
             session.name,
             {
@@ -40,10 +41,9 @@ class RootRun:
                 "timeout": session.settings.timeout,
                 **session.access,
             },
-            # So the root goes before its children, which it would otherwise bring back.
-            pulumi.ResourceOptions(parent=parent, depends_on=[each.ownership for each in self.children]),
+            # So the root goes before its children, which it would otherwise bring back, and before Argo CD.
+            pulumi.ResourceOptions(parent=parent, depends_on=[each.ownership for each in (project, *self.children)]),
         )
-        project = next(each.readiness for each in tools if each.blueprint.name == PROJECT)
         self.application = declare_application(
             session.name,
             identity,
@@ -51,7 +51,9 @@ class RootRun:
             spec=self._from_plan(lambda root: root.application["spec"]),
             planned_token=self._from_plan(lambda root: root.mark.token),
             gate=self.claimed,
-            opts=pulumi.ResourceOptions(parent=parent, provider=session.provider, depends_on=[self.ownership, project]),
+            opts=pulumi.ResourceOptions(
+                parent=parent, provider=session.provider, depends_on=[self.ownership, project.readiness]
+            ),
         )
         options = pulumi.ResourceOptions(parent=parent, depends_on=[self.application])
         self.readiness = resources.Readiness(session.name, self.done.output, options)
@@ -61,7 +63,7 @@ class RootRun:
         root = planned.plan.root if planned else None
         try:
             if root and root.lines:
-                pulumi.log.info("\n  ".join(root.lines), self.parent)
+                pulumi.log.info("root: " + "\n  ".join(root.lines), self.parent)
             if planned and root and not pulumi.runtime.is_dry_run():
                 await self._act(planned, root)
             else:

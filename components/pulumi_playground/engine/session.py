@@ -128,7 +128,7 @@ class Session:
                 self.blueprints,
                 given,
                 values,
-                project_dir=_project_dir(),
+                project_dir=project_dir(),
                 charts_dir=WORKDIR / "charts" / pulumi.get_stack() / self.name,
                 provider_version=resources.PROVIDER_RELEASE,
                 drifted=() if drifted is UNKNOWN else drifted or (),
@@ -179,7 +179,7 @@ def _target(parent: pulumi.ComponentResource) -> dict[str, Any]:
     return {"kubeconfig": pulumi.Output.secret(kubeconfig) if kubeconfig else None, "context": config.get("context")}
 
 
-def _project_dir() -> Path:
+def project_dir() -> Path:
     here = Path.cwd()
     return next(
         (each for each in (here, *here.parents) if any((each / name).exists() for name in _PROJECT_FILES)), here

@@ -135,6 +135,8 @@ class ToolRun:
             self._skip("")
             return
         await perform(plan.finish)
+        if self.blueprint.await_kinds and plan.has_work:
+            await in_thread(self.blueprint.await_kinds, planned.cluster, actor.deadline)
         self.ready.open(token)
         for each in self.objects:
             await recorded(each, "id", "wiring")
@@ -151,9 +153,10 @@ class ToolRun:
 
     def _report(self, tool: ToolPlan) -> None:
         if tool.lines:
-            pulumi.log.info("\n  ".join(tool.lines), self.parent)
+            pulumi.log.info(f"{self.blueprint.path.removeprefix('tools.')}: " + "\n  ".join(tool.lines), self.parent)
         for warning in tool.warnings:
-            pulumi.log.warn(warning, self.parent)
+            path = self.blueprint.path
+            pulumi.log.warn(warning if warning.startswith(path) else f"{path}: {warning}", self.parent)
 
     def _wiring(
         self, api_version: str, ref: Ref, keys: Sequence[str], gate: Gate, depends_on: Sequence[pulumi.Resource]

@@ -29,7 +29,8 @@ def reasons_for_work(wanted: Wanted, seen: Observation) -> list[str]:
         return []
     found = {
         "the last run did not finish": not mark.done,
-        "the owner changes": (mark.owner, mark.holder) != (blueprint.owner, wanted.holder),
+        "the owner changes": mark.owner != blueprint.owner,
+        f"it was under {mark.holder}": mark.owner == blueprint.owner and mark.holder != wanted.holder,
         f"renamed from {mark.tool}": mark.tool != blueprint.name,
         "the settings change": mark.done and (mark.inputs, mark.delivery) != (wanted.inputs, wanted.delivery),
     }
@@ -310,6 +311,8 @@ class _Decision:
         plan: list[Step] = [steps.Silence(holder) for holder in self.losers]
         plan += [steps.DisarmRelease(wanted.release)] if self.leaves_helm else []
         spared = tuple(ref for ref in outline.removed if objects.holds_data(ref, seen.live[ref], has_claims=False))
+        # Helm would delete what has left the chart to become wiring.
+        spared += tuple(ref for ref in wanted.wiring if ref in seen.manifest and ref not in render.objects)
         plan += [steps.Keep((*outline.kept, *spared), wanted.release)] if outline.kept or spared else []
         if not mark.delete_data and (sets := tuple(ref for ref in outline.removed if ref.kind == "StatefulSet")):
             plan.append(steps.RetainClaims(sets))

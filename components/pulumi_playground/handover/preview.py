@@ -36,6 +36,8 @@ def describe(plan: Plan, seen: Observation) -> list[str]:
         return [*(["paused: changes to its settings wait"] if paused else []), *_objects(plan, seen)]
     if outline.adopting:
         lines = [f"adopt as {mark.owner}: {outline.handed_over} objects handed over"]
+    elif old and outline.handed_over and old.owner == mark.owner:
+        lines = [f"hand over to {mark.holder} ({listing(outline.reasons)}): {outline.handed_over} objects"]
     elif old and outline.handed_over:
         lines = [f"move {old.owner} -> {mark.owner}: {outline.handed_over} objects handed over"]
     elif old:

@@ -12,7 +12,7 @@ from pulumi_playground.handover import controller, pausing
 from pulumi_playground.handover.health import Progress, why_unready
 from pulumi_playground.handover.rivals import listing
 from pulumi_playground.manifests import applications
-from pulumi_playground.manifests.applications import PAUSED, essence, holder_of, is_operating, merge_patch, resources_of
+from pulumi_playground.manifests.applications import PAUSED, essence, holder_of, merge_patch, resources_of
 from pulumi_playground.manifests.masking import mask_text
 from pulumi_playground.manifests.objects import Object, annotations, dig
 
@@ -46,7 +46,6 @@ class Syncer:
     hooks: bool = True
     prune: bool = True
     _request: str = field(default="", init=False)
-    _succeeded: str | None = field(default=None, init=False)
     _failures: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -66,14 +65,13 @@ class Syncer:
 
         def patch(live: Object) -> Object:
             notes = {PAUSED: None, **annotations(self.manifest)}
-            change = {
+            return {
                 "metadata": {"annotations": notes},
                 "spec": merge_patch(live["spec"], self.manifest["spec"]),
                 "operation": merge_patch(live.get("operation"), operation),
+                # The controller merges a new operation into the last one, and resumes one that a pause cut short.
+                "status": {"operationState": None},
             }
-            # The controller would resume an operation that a pause cut short, and drop ours.
-            cut_short = is_operating(live) and applications.is_paused(live)
-            return change | ({"status": {"operationState": None}} if cut_short else {})
 
         if not self.cluster.edit(self.holder.ref, patch):
             raise PlaygroundError(f"{self.holder} was deleted during the run; run again")
@@ -104,33 +102,20 @@ class Syncer:
     def _check(self, live: Object, lacking: Callable[[Object, bool], str | None]) -> str | None:
         state = dig(live, "status", "operationState") or {}
         ours = self._label in (dig(state, "operation", "info") or ())
-        if ours and state["phase"] in ("Failed", "Error"):
-            return self._retry(_failure(state))
-        if ours and state["phase"] == "Succeeded":
-            self._succeeded = self._request
-        ended = self._succeeded == self._request
-        if not ours and not ended:
-            # An automatic sync follows ours only if ours went through, and may hide it between two looks.
-            if (
-                dig(state, "operation", "initiatedBy", "automated")
-                and not live.get("operation")
-                and state["phase"] == "Succeeded"
-            ):
-                ended = self._is_of_this_spec(state)
-            if not ended and not live.get("operation"):
+        # An automatic sync follows ours only if ours went through, and may replace it between two looks.
+        if not ours and not dig(state, "operation", "initiatedBy", "automated"):
+            if not live.get("operation"):
                 self.start()
-            if not ended:
-                return "Argo CD to start the sync"
+            return "Argo CD to start the sync"
+        if state["phase"] in ("Failed", "Error"):
+            return self._retry(_failure(state))
         if essence(live["spec"]) != essence(self.manifest["spec"]):
             return "its spec to be ours; something else keeps changing it"
-        found = lacking(live, ended and not live.get("operation"))
-        if found and ended and not live.get("operation"):
+        ended = state["phase"] == "Succeeded" and not live.get("operation")
+        found = lacking(live, ended)
+        if found and ended:
             self._nudge(live)
         return found
-
-    def _is_of_this_spec(self, state: Object) -> bool:
-        synced = applications.sources_of(state.get("syncResult"))
-        return bool(essence(synced) == essence(applications.sources_of(self.manifest["spec"])))
 
     def _retry(self, failure: str) -> str:
         self._failures += 1

@@ -7,6 +7,9 @@ from typing import Any
 
 from pulumi_playground.manifests.fields import ABSENT
 
+Shape = tuple[str, str, str]
+"""A generated line's fixed start, its fixed end, and the kind of certificate or key in it."""
+
 # A certificate or key counts as one line: two of them share their first lines, and may differ in length.
 _LINES = re.compile(r"[^\n]*-----BEGIN .*?-----END [^\n]*\n?|[^\n]*\n|[^\n]+", re.DOTALL)
 _UP_TO_A_SEPARATOR = re.compile(r".{2,}[\s:=\"'@,;<>()]", re.DOTALL)
@@ -35,19 +38,31 @@ def carry_over(first: Any, second: Any, live: Any, *, encoded: bool) -> Any:
 def _merge_lines(first: list[str], second: list[str], live: list[str]) -> str | None:
     if len(first) != len(second) or not any(_fixed_ends(*pair) != ("", "") for pair in zip(first, second, strict=True)):
         return "".join(live)
-    unused = [line for line in live if line not in first]
-    merged = []
-    for line, other in zip(first, second, strict=True):
-        if line == other:
-            merged.append(line)
-            continue
-        start, end = _fixed_ends(line, other)
-        fitting = (old for old in unused if old.startswith(start) and old.rstrip("\n").endswith(end))
-        if (kept := next(fitting, None)) is None:
+    generated: dict[Shape, list[int]] = {}
+    for index, (line, other) in enumerate(zip(first, second, strict=True)):
+        if line != other:
+            generated.setdefault((*_fixed_ends(line, other), _pem_label(line)), []).append(index)
+    merged, unused = list(first), [line for line in live if line not in first]
+    # The most telling shapes choose first. Any doubt about which line is which ends the attempt.
+    for shape, indexes in sorted(generated.items(), key=lambda entry: -len("".join(entry[0]))):
+        fitting = [line for line in unused if _fits(line, shape)]
+        if len(fitting) > len(indexes) and len(live) == len(first):
+            fitting = [live[index] for index in indexes if live[index] in fitting]
+        if len(fitting) != len(indexes):
             return None
-        unused.remove(kept)
-        merged.append(kept.rstrip("\n") + ("\n" if line.endswith("\n") else ""))
+        unused = [line for line in unused if line not in fitting]
+        for index, kept in zip(indexes, fitting, strict=True):
+            merged[index] = kept.rstrip("\n") + ("\n" if first[index].endswith("\n") else "")
     return "".join(merged)
+
+
+def _fits(line: str, shape: Shape) -> bool:
+    start, end, label = shape
+    return line.startswith(start) and line.rstrip("\n").endswith(end) and _pem_label(line) == label
+
+
+def _pem_label(line: str) -> str:
+    return line.partition("-----BEGIN ")[2].partition("-----")[0]
 
 
 def _fixed_ends(line: str, other: str) -> tuple[str, str]:

@@ -30,7 +30,8 @@ def mask_text(text: str) -> str:
 def mask(value: Any, path: Path = ()) -> Any:
     """`value`, found at `path`, with every credential in it hidden."""
     if isinstance(value, dict):
-        return {key: inner if key == "name" else mask(inner, (*path, key)) for key, inner in value.items()}
+        named = (*path, str(value.get("name"))) if "value" in value else path
+        return {key: inner if key == "name" else mask(inner, (*named, key)) for key, inner in value.items()}
     if isinstance(value, list):
         flags = [None, *value]
         return [
@@ -40,7 +41,7 @@ def mask(value: Any, path: Path = ()) -> Any:
     if isinstance(value, bool) or not value:
         return value
     names = [step[0] if isinstance(step, tuple) else step for step in path if not isinstance(step, int)]
-    if any(_SENSITIVE_NAME.search(name.replace("_", "-")) for name in names[-2:]):
+    if any(_SENSITIVE_NAME.search(name.replace("_", "-")) for name in names):
         return MASK
     return mask_text(value) if isinstance(value, str) else value
 

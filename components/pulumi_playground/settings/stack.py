@@ -15,8 +15,7 @@ from pulumi_playground.settings.tools import Owner, ToolSettings
 
 MOST_TOOLS = 500
 
-_OFF = (False, "false", "False", "no", "No", "off", "Off")
-_ON = (True, "true", "True", "yes", "Yes", "on", "On")
+_SWITCHES = {"true": True, "yes": True, "on": True, "": True, "false": False, "no": False, "off": False}
 
 
 class StackSettings(Model):
@@ -58,8 +57,8 @@ class StackSettings(Model):
         """A bare `argocd:` key asks for Argo CD with its defaults, as a bare tool does for the tool."""
         if not isinstance(given, dict) or "argocd" not in given:
             return given
-        argocd = given["argocd"]
-        return {**given, "argocd": None if argocd in _OFF else {} if argocd in ("", *_ON) else argocd}
+        argocd = _switched(given["argocd"])
+        return {**given, "argocd": None if argocd is False else argocd}
 
     @model_validator(mode="after")
     def _check_pull_secret(self) -> Self:
@@ -89,7 +88,8 @@ class StackSettings(Model):
             return tools
         if len(tools) > MOST_TOOLS:
             raise MistakeError(f"{len(tools)} tools are more than the limit of {MOST_TOOLS}; split the stack")
-        return {name: cls._read_tool(name, given) for name, given in tools.items() if given not in _OFF}
+        switched = {name: _switched(given) for name, given in tools.items()}
+        return {name: cls._read_tool(name, given) for name, given in switched.items() if given is not False}
 
     @classmethod
     def _read_tool(cls, name: str, given: Any) -> ToolSettings:
@@ -98,7 +98,7 @@ class StackSettings(Model):
                 return given
             given = given.model_dump(exclude_unset=True)
         try:
-            return cls._options_of(name, given).model_validate({} if given in _ON else given)
+            return cls._options_of(name, given).model_validate(given)
         except ValidationError as error:
             findings: list[Any] = [{**finding, "loc": (name, *finding["loc"])} for finding in error.errors()]
             raise ValidationError.from_exception_data(error.title, findings, hide_input=True) from None
@@ -115,6 +115,13 @@ class StackSettings(Model):
             charts = [_key(source, "chart") for source in sources]
             return options if chart_name in charts else ToolSettings
         return options if (_key(chart, "name") or chart_name) == chart_name else ToolSettings
+
+
+def _switched(given: Any) -> Any:
+    """False for off, and no settings for on."""
+    if isinstance(given, str):
+        given = _SWITCHES.get(given.lower(), given)
+    return {} if given is True else given
 
 
 def _key(given: Any, name: str) -> Any:

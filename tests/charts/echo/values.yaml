@@ -1,0 +1,1 @@
+removedDefault: still here

@@ -1,0 +1,2 @@
+password: ""
+port: 80

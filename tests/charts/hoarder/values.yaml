@@ -1,0 +1,2 @@
+# false drops everything that holds data from the render.
+data: true

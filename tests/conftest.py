@@ -1,0 +1,5 @@
+"""Makes pytest explain the assertions of the shared helpers too."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")

@@ -1,0 +1,166 @@
+"""The table of `decide`'s cases, and what holds from any state."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from worlds import CLAIM, CONFIG, DEPLOYMENT, HOLDERS, RELEASE, SECRET, World, installed, manifest, want
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover.decide import decide
+from pulumi_playground.manifests.applications import PAUSED
+from pulumi_playground.manifests.objects import Ref
+from pulumi_playground.manifests.stamps import Holder, Tracking, stamped_application, stamped_release
+
+START = "MakeNamespaces WriteMark"
+TO_ARGO_CD = f"{START} Probe Pause DisarmRelease Stamp Sync PurgeRelease Finish"
+TO_HELM = f"{START} Silence Stamp ArmRelease AwaitWorkloads RemoveApplication Finish"
+BETWEEN_APPLICATIONS = f"{START} Pause Silence Stamp Sync RemoveApplication Finish"
+LESS = (DEPLOYMENT, SECRET)
+
+PLANS = {
+    "install under helm": (None, want("helm"), f"{START} ArmRelease AwaitWorkloads Finish", True),
+    "install under argocd": (None, want("argocd"), f"{START} Pause Sync Finish", True),
+    "install without waiting": (None, want("helm", wait=False), f"{START} ArmRelease Finish", True),
+    "nothing changes under helm": ("helm", want("helm"), "", True),
+    "nothing changes under argocd": ("argocd", want("argocd"), "", True),
+    "only deleteData changes": ("helm", want("helm", delete_data=True), START, True),
+    "a pause defers new values": ("argocd", want("argocd", "shop:2", paused=True), f"{START} Pause", True),
+    "update under helm": ("helm", want("helm", "shop:2"), f"{START} ArmRelease AwaitWorkloads Finish", True),
+    "update under argocd": ("argocd", want("argocd", "shop:2"), f"{START} Pause Sync Finish", True),
+    "an update drops a claim": ("argocd", want("argocd", refs=LESS), f"{START} Pause Keep Sync Prune Finish", True),
+    "helm to argocd": ("helm", want("argocd"), TO_ARGO_CD, False),
+    "helm to app-of-apps": ("helm", want("app-of-apps"), TO_ARGO_CD, False),
+    "argocd to helm": ("argocd", want("helm"), TO_HELM, False),
+    "app-of-apps to helm": ("app-of-apps", want("helm"), TO_HELM, False),
+    "argocd to app-of-apps": ("argocd", want("app-of-apps"), BETWEEN_APPLICATIONS, False),
+    "app-of-apps to argocd": ("app-of-apps", want("argocd"), BETWEEN_APPLICATIONS, False),
+    "to helm with new values": ("argocd", want("helm", "shop:2"), TO_HELM.replace("Stamp", "Stamp Apply"), False),
+    "a rename": ("helm", want("helm", name="store"), f"{START} Stamp ArmRelease AwaitWorkloads Finish", False),
+}
+
+
+@pytest.mark.parametrize("case", PLANS)
+def test_plan(case):
+    owner, (wanted, render), names, hooks = PLANS[case]
+    plan = decide(wanted, (installed(owner) if owner else World()).observe(), render)
+    assert " ".join(type(step).__name__ for step in plan.steps) == names
+    assert plan.mark.hooks is hooks
+
+
+def unmarked(owner):
+    return replace(installed(owner), mark=None).observe()
+
+
+def marked_by(stack):
+    world = installed("helm")
+    return replace(world, mark=world.mark.but(stack=stack, stack_id="other")).observe()
+
+
+def relocated():
+    world = installed("helm")
+    return replace(world.observe(), mark=None, predecessor=world.mark.but(namespace="before"))
+
+
+def with_rival():
+    world = World()
+    other = Ref("", "ConfigMap", "shop", "other")
+    status = {"resources": [CONFIG._asdict(), other._asdict()]}
+    spec = {"destination": {"name": "in-cluster"}}
+    world.applications[Holder("application", "argocd", "rival")] = {"metadata": {}, "spec": spec, "status": status}
+    return world.observe()
+
+
+def with_another_object(owner):
+    wanted, render = want(owner)
+    job = Ref("batch", "Job", "shop", "first-install")
+    return wanted, replace(render, objects={**render.objects, job: manifest(job)})
+
+
+def with_another_selector():
+    wanted, render = want("helm", "shop:2")
+    render.objects[DEPLOYMENT]["spec"]["selector"] = {"matchLabels": {"a": "b"}}
+    return wanted, render
+
+
+REFUSALS = {
+    "someone's release": (unmarked("helm"), want("argocd"), "Helm release shop/shop exists already.*adopt: true"),
+    "someone's Application": (unmarked("argocd"), want("helm"), "Application argocd/shop exists already.*adopt: true"),
+    "an adoption that changes": (
+        unmarked("helm"),
+        want("helm", "shop:2", adopt=True),
+        r"would change .*\[main\].image",
+    ),
+    "an adoption that removes": (unmarked("helm"), want("helm", refs=LESS, adopt=True), "remove ConfigMap shop/shop"),
+    "another stack's tool": (
+        marked_by("org/playground/prod"),
+        want("helm", adopt=True),
+        "belongs to stack org/playground/prod",
+    ),
+    "a stack of our name whose state is lost": (marked_by("org/playground/test"), want("helm"), "adopt: true"),
+    "another Application's object": (with_rival(), want("helm", adopt=True), "belongs to Application argocd/rival"),
+    "a new place with data": (relocated(), want("helm"), "would leave data behind in .*PersistentVolumeClaim"),
+    "a move that adds an object": (installed("helm").observe(), with_another_object("argocd"), "would add Job"),
+    "a field that cannot change": (installed("helm").observe(), with_another_selector(), "does not let spec.selector"),
+    "a paused tool's move": (installed("helm").observe(), want("argocd", paused=True), "cannot be moved"),
+    "a pause before the install": (World().observe(), want("helm", paused=True), "does not hold the tool yet"),
+    "no controller": (installed("helm").observe(controller_down=True), want("argocd"), "controller .* is down"),
+    "tracking by label": (
+        installed("argocd").observe(tracking=Tracking("label")),
+        want("helm"),
+        "tracks objects by the label",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_refusal(case):
+    seen, (wanted, render), message = REFUSALS[case]
+    with pytest.raises(PlaygroundError, match=f"^tools.shop.*{message}"):
+        decide(wanted, seen, render)
+
+
+def by_hand(world, chance):
+    """What people do between two runs."""
+    match chance.randrange(8):
+        case 0:
+            world.records, world.manifest = [], {}
+        case 1 if world.applications:
+            del world.applications[chance.choice(sorted(world.applications))]
+        case 2:
+            for application in world.applications.values():
+                application["metadata"].setdefault("annotations", {})[PAUSED] = "true"
+        case 3 if RELEASE in world.armed():
+            world.records.append("pending-upgrade")
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_from_any_state_one_run_reaches_one_owner_and_loses_nothing(seed):
+    chance = random.Random(seed)
+    world = installed(chance.choice(list(HOLDERS)))
+    password = world.objects[SECRET]["data"]
+
+    def any_wish(token):
+        refs = (DEPLOYMENT, SECRET, *chance.sample([CLAIM, CONFIG], chance.randint(0, 2)))
+        same = chance.random() < 0.5
+        return want(
+            chance.choice(list(HOLDERS)), **({} if same else {"image": f"shop:{token}", "refs": refs}), token=str(token)
+        )
+
+    for token in range(chance.randint(1, 5)):
+        world.up(*any_wish(token), stop_after=chance.randint(0, 12))
+        by_hand(world, chance)
+    wanted, render = any_wish("last")
+    world.up(wanted, render)
+
+    assert world.armed() == [wanted.holder]
+    assert set(world.applications) == {wanted.holder} - {RELEASE}
+    assert bool(world.records) == (wanted.holder == RELEASE)
+    assert not {DEPLOYMENT, SECRET, CLAIM} & set(world.deleted)
+    assert set(world.objects) == {*render.objects, CLAIM}
+    assert world.objects[SECRET]["data"] == password
+    assert world.objects[DEPLOYMENT]["spec"] == render.objects[DEPLOYMENT]["spec"]
+    for ref in render.objects:
+        stamped = (stamped_release(world.objects[ref]), stamped_application(world.objects[ref]))
+        assert stamped == ((RELEASE, None) if wanted.holder == RELEASE else (None, wanted.holder.name))
+    assert decide(wanted, world.observe(), render).steps == ()
