@@ -1,33 +1,28 @@
 """The blueprints of Argo CD, by the way of having it."""
 
-from pulumi_playground.argocd import external, repositories
+from collections.abc import Callable, Mapping
+
+from pulumi_playground.argocd import by_helm, by_manifests, by_operator, external, repositories
+from pulumi_playground.argocd.setup import Setup
 from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
-from pulumi_playground.composition.compose import chart_source
 from pulumi_playground.composition.definition import Platform
-from pulumi_playground.composition.pins import PINS
 from pulumi_playground.composition.wiring import Wiring
+from pulumi_playground.engine.session import project_dir
 from pulumi_playground.settings.tools import ToolSettings
+
+_INSTALLS: Mapping[str, Callable[[Setup], Blueprint]] = {
+    "helm": by_helm.blueprint,
+    "manifests": by_manifests.blueprint,
+    "operator": lambda setup: by_operator.blueprint(setup, project_dir()),
+}
 
 
 def argocd_blueprints(platform: Platform) -> list[Blueprint]:
-    settings, argocd = platform.settings, platform.settings.argocd
-    if not argocd:
+    if not (argocd := platform.settings.argocd):
         return []
     if argocd.install == "external":
         return [external.blueprint(project, argocd, platform) for project in project_blueprints(platform)]
-    install = Blueprint(
-        ARGOCD,
-        "argocd",
-        "helm",
-        argocd.namespace,
-        "argocd",
-        settings=ToolSettings(values=argocd.values),
-        timeout=settings.timeout,
-        sources=(chart_source(argocd.chart, PINS["argocd"], settings, "argocd"),),
-        wiring=Wiring(url=f"https://argocd-server.{argocd.namespace}.svc"),
-        role="argocd",
-    )
-    return [install, *project_blueprints(platform)]
+    return [_INSTALLS[argocd.install](Setup.of(argocd, platform)), *project_blueprints(platform)]
 
 
 def project_blueprints(platform: Platform) -> list[Blueprint]:

@@ -44,6 +44,8 @@ class Blueprint:
     manifests_id: str = ""
     check: Callable[["Cluster"], list[str]] | None = None
     """Runs with the plan, before any write. Returns warnings, or raises PlaygroundError."""
+    await_kinds: Callable[["Cluster", float], None] | None = None
+    """Waits, until the given time.monotonic(), for the CRDs of the wiring's objects."""
     await_ready: Callable[["Cluster", float], None] | None = None
     """Waits, until the given time.monotonic(), for what follows from the wiring's objects."""
 

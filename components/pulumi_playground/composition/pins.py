@@ -21,4 +21,7 @@ PINS = {
     "vault": Chart(repo="https://helm.releases.hashicorp.com", name="vault", version="0.34.1"),
 }
 
+# The tag of `install: manifests`.
+ARGOCD_VERSION = "v3.4.3"
+
 JENKINS_METRICS_PLUGIN = "prometheus:852.v317db_5d17a_b_0"

@@ -14,7 +14,7 @@ Install = Literal["helm", "manifests", "operator", "external"]
 WebAddress = Annotated[
     str, matching(r"https?://[^\s/@?#]+(/[^\s@?#]*)?", "must be an https:// or http:// address with no login or query")
 ]
-Tag = Annotated[Version, matching(r"\w[\w.+-]*", "must be a tag of Argo CD, such as v3.4.3")]
+Tag = Annotated[Version, matching(r"v\d+\.\d+\.\d+(-[\w.]+)?", "must be a release tag of Argo CD, such as v3.4.3")]
 Group = Annotated[str, matching(r'[^,"\r\n]+', "must be a group's name, with no comma or quote")]
 
 _OURS: tuple[Install, ...] = ("helm", "manifests", "operator")

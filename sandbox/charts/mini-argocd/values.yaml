@@ -1,9 +1,18 @@
-# The paths under `configs`, `controller` and `crds` mean the same as in the argo-cd chart.
+# The paths under `configs`, `controller`, `server` and `crds` mean the same as in the argo-cd chart.
 configs:
   cm: {}
   params: {}
+  rbac: {}
   secret:
     createSecret: true
+  tls:
+    certificates: {}
+  ssh:
+    extraHosts: ""
+server:
+  service:
+    type: ClusterIP
+    nodePortHttps: 30443
 controller:
   replicas: 1
   env: []

@@ -1,4 +1,11 @@
-{{- range $name, $data := dict "argocd-cm" .Values.configs.cm "argocd-cmd-params-cm" .Values.configs.params }}
+{{- $configMaps := dict
+  "argocd-cm" .Values.configs.cm
+  "argocd-cmd-params-cm" .Values.configs.params
+  "argocd-rbac-cm" .Values.configs.rbac
+  "argocd-tls-certs-cm" .Values.configs.tls.certificates
+  "argocd-ssh-known-hosts-cm" (dict "ssh_known_hosts" .Values.configs.ssh.extraHosts)
+-}}
+{{- range $name, $data := $configMaps }}
 ---
 apiVersion: v1
 kind: ConfigMap

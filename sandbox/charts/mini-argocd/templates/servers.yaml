@@ -38,8 +38,14 @@ metadata:
   {{- include "mini-argocd.metadata" (list . "argocd-server") | nindent 2 }}
     app.kubernetes.io/component: server
 spec:
+  type: {{ .Values.server.service.type }}
   selector:
     {{- include "mini-argocd.selector" (list . "argocd-server") | nindent 4 }}
   ports:
     - {name: http, port: 80, targetPort: 8080}
-    - {name: https, port: 443, targetPort: 8080}
+    - name: https
+      port: 443
+      targetPort: 8080
+      {{- if eq .Values.server.service.type "NodePort" }}
+      nodePort: {{ .Values.server.service.nodePortHttps }}
+      {{- end }}

@@ -1,0 +1,119 @@
+"""Argo CD as a release of upstream's chart."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pulumi_playground.argocd import repositories
+from pulumi_playground.argocd.setup import Setup, admin, node_port_service, notifications_mail
+from pulumi_playground.composition import neighbours
+from pulumi_playground.composition.blueprint import Blueprint
+from pulumi_playground.composition.compose import chart_source
+from pulumi_playground.composition.pins import PINS
+from pulumi_playground.composition.wiring import Wiring
+from pulumi_playground.manifests.objects import dig
+from pulumi_playground.manifests.values import merge, read_inline
+
+_HA = {"redis-ha": {"enabled": True}, **{part: {"replicas": 2} for part in ("server", "repoServer", "applicationSet")}}
+_SCRAPED = ("controller", "server", "repoServer", "applicationSet", "notifications")
+_IMAGES = {
+    "global.image.repository": "argoproj/argocd",
+    "dex.image.repository": "dexidp/dex",
+    "redis.image.repository": "docker/library/redis",
+    "redis-ha.image.repository": "docker/library/redis",
+    "redis-ha.haproxy.image.repository": "docker/library/haproxy",
+}
+_PULL_SECRETS = ("global.imagePullSecrets", "redis-ha.imagePullSecrets", "redis-ha.haproxy.imagePullSecrets")
+
+
+def blueprint(setup: Setup) -> Blueprint:
+    argocd, platform = setup.argocd, setup.platform
+    given = _given_values(setup)
+    server = f"{_full_name(given)}-server"
+    # The monitoring tool holds the ServiceMonitor, since it brings that kind only after Argo CD is there.
+    metrics = {part: {"metrics": {"enabled": True}} for part in _SCRAPED if "monitoring" in platform.catalog}
+    wiring = neighbours.together(
+        Wiring({"configs": _configs(setup)}),
+        Wiring(_HA) if argocd.ha else None,
+        Wiring(metrics),
+        _admin(given),
+        _expose(setup, server),
+        _ingress(setup),
+        _mail(setup, given),
+        neighbours.mirrored_images(platform, _IMAGES),
+        neighbours.pull_secret(platform, "argocd", lists=_PULL_SECRETS),
+    )
+    source = chart_source(argocd.chart, PINS["argocd"], platform.settings, "argocd")
+    return replace(setup.blueprint(wiring, server=server), owner="helm", sources=(source,))
+
+
+def _given_values(setup: Setup) -> Mapping[str, Any]:
+    """As far as they are known before Pulumi's outputs resolve."""
+    layers = {
+        "argocd.values": setup.argocd.values,
+        "secrets.argocd.values": dig(setup.platform.settings.secrets, "argocd", "values"),
+    }
+    known = (read_inline(layer, where) if isinstance(layer, str) else layer for where, layer in layers.items())
+    return merge(*(layer for layer in known if isinstance(layer, Mapping)))
+
+
+def _full_name(given: Mapping[str, Any]) -> str:
+    name = str(given.get("nameOverride") or "argocd")
+    return str(given.get("fullnameOverride") or ("argocd" if name in "argocd" else f"argocd-{name}"))
+
+
+def _configs(setup: Setup) -> dict[str, Any]:
+    certificates, hosts = (
+        repositories.certificates(setup.platform.settings),
+        repositories.known_hosts(setup.platform.settings),
+    )
+    configs: dict[str, Any] = {
+        "cm": setup.config,
+        "params": setup.params,
+        "rbac": setup.sign_on.rbac,
+        "tls": certificates and {"certificates": certificates},
+        "ssh": hosts and {"extraHosts": "\n".join(hosts) + "\n"},
+    }
+    return {key: value for key, value in configs.items() if value}
+
+
+def _admin(given: Mapping[str, Any]) -> Wiring:
+    """Our Secret takes the place of the chart's, so that the hash stays out of the values."""
+    theirs = dig(given, "configs", "secret")
+    if isinstance(theirs, Mapping) and theirs and theirs.get("createSecret") is not False:
+        note = "the values fill configs.secret, so the chart makes argocd-secret and this stack sets no admin password"
+        return Wiring(notes=(note,))
+    return admin().plus(Wiring({"configs": {"secret": {"createSecret": False}}}))
+
+
+def _expose(setup: Setup, server: str) -> Wiring | None:
+    if not (expose := setup.argocd.expose):
+        return None
+    if expose.service_name != server:
+        selector = {"app.kubernetes.io/name": "argocd-server", "app.kubernetes.io/instance": "argocd"}
+        if name := _given_values(setup).get("nameOverride"):
+            selector["app.kubernetes.io/name"] = f"{name}-server"
+        return Wiring(objects=(node_port_service(expose, setup.argocd.namespace, selector),))
+    # The chart would also claim 30080.
+    return Wiring({"server": {"service": {"type": "NodePort", "nodePortHttps": expose.node_port, "nodePortHttp": ""}}})
+
+
+def _ingress(setup: Setup) -> Wiring | None:
+    if not (ui := setup.ui):
+        return None
+    ingress = ui.ingress()
+    # Here `tls` is a switch for a Secret that the server itself would read.
+    if tls := ingress.pop("tls", None):
+        ingress["extraTls"] = tls
+    return Wiring({"global": {"domain": ui.host}, "server": {"ingress": ingress}})
+
+
+def _mail(setup: Setup, given: Mapping[str, Any]) -> Wiring:
+    notifiers, secrets = notifications_mail(setup.platform)
+    values: dict[str, Any] = {"argocdUrl": setup.url} if setup.url else {}
+    values |= {"notifiers": notifiers} if notifiers else {}
+    if secrets and dig(given, "notifications", "secret"):
+        note = "the values fill notifications.secret, so mail needs email-username and email-password in that Secret"
+        return Wiring({"notifications": values}, notes=(note,))
+    values |= {"secret": {"create": False}} if secrets else {}
+    return Wiring({"notifications": values} if values else {}, secrets=secrets)

@@ -1,0 +1,78 @@
+"""Argo CD as an ArgoCD resource, for argocd-operator to act on."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from pulumi_playground.argocd import repositories
+from pulumi_playground.argocd.health import HEALTH_KEY, health_check
+from pulumi_playground.argocd.instance import Instance
+from pulumi_playground.argocd.resource import path_of, read_resource
+from pulumi_playground.argocd.setup import ADMIN, Setup, admin, node_port_service
+from pulumi_playground.composition import neighbours
+from pulumi_playground.composition.blueprint import Blueprint
+from pulumi_playground.composition.wiring import Secret, Wiring
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests.objects import Object, dig
+from pulumi_playground.manifests.values import merge
+
+_IMAGES = {
+    "image": "argoproj/argocd",
+    "redis.image": "docker/library/redis",
+    "ha.redisProxyImage": "docker/library/haproxy",
+}
+
+
+def blueprint(setup: Setup, project_dir: Path) -> Blueprint:
+    argocd, settings, expose = setup.argocd, setup.platform.settings, setup.argocd.expose
+    given, notes = read_resource(argocd, project_dir)
+    name, theirs = given["metadata"]["name"], given["spec"]
+    server = f"{name}-server"
+    own_port = expose.node_port if expose and expose.service_name == server else None
+    spec = merge(_spec(setup, theirs), {"server": {"service": {"type": "NodePort"}}} if own_port else {}, theirs)
+    if "sso" in spec and "oidcConfig" in spec:
+        raise PlaygroundError(
+            f"{path_of(argocd)}.spec: v1beta1 forbids sso beside oidcConfig; keep one way of signing on, "
+            "here or under argocd.sso"
+        )
+    objects = [{**given, "spec": spec}]
+    if expose and not own_port:
+        objects.append(node_port_service(expose, argocd.namespace, {"app.kubernetes.io/name": server}))
+    if settings.image_pull_secret:
+        notes += ("an ArgoCD resource takes no pull Secret; add one to the ServiceAccounts that the operator makes",)
+    # The operator copies the password from this Secret only once, so a new one must go to argocd-secret as well.
+    plain = Secret(f"{name}-cluster", {"admin.password": ADMIN.password})
+    wiring = admin().plus(Wiring(secrets=(plain,), objects=tuple(objects), notes=notes))
+    instance = Instance(objects[0], argocd, setup.platform, own_port)
+    beyond_the_resource = [own_port, repositories.certificates(settings), repositories.known_hosts(settings)]
+    return replace(
+        setup.blueprint(wiring, server=server, instance=name, check=instance.check),
+        manifests_id=json.dumps([objects, beyond_the_resource], sort_keys=True),
+        await_kinds=instance.await_operator,
+        await_ready=instance.await_ready,
+    )
+
+
+def _spec(setup: Setup, theirs: Object) -> Object:
+    """The operator lets extraConfig beat every field, so that holds only what the user's fields leave unsaid."""
+    config, rbac = setup.sign_on.config, setup.sign_on.rbac
+    checks = theirs.get("resourceHealthChecks")
+    kinds = [(dig(each, "group"), dig(each, "kind")) for each in checks] if isinstance(checks, list) else []
+    extra = {} if ("argoproj.io", "Application") in kinds else {HEALTH_KEY: health_check()}
+    if setup.url and (setup.argocd.url or not dig(theirs, "server", "host")):
+        extra["url"] = setup.url
+    names = {"policy.csv": "policy", "policy.default": "defaultPolicy"}
+    spec = {
+        "resourceTrackingMethod": "annotation",
+        "extraConfig": extra,
+        "ha": setup.argocd.ha and {"enabled": True},
+        "oidcConfig": config.get("oidc.config"),
+        "sso": "dex.config" in config and {"provider": "dex", "dex": {"config": config["dex.config"]}},
+        "rbac": {names[key]: value for key, value in rbac.items()},
+        "server": setup.ui and {"host": setup.ui.host, "insecure": True, "ingress": setup.ui.ingress()},
+    }
+    has_dex = "dex.config" in config or dig(theirs, "sso", "provider") == "dex"
+    images = _IMAGES | ({"sso.dex.image": "dexidp/dex"} if has_dex else {})
+    return merge(
+        {key: value for key, value in spec.items() if value}, neighbours.mirrored_images(setup.platform, images).values
+    )

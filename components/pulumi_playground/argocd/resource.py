@@ -1,0 +1,105 @@
+"""The user's ArgoCD resource: reading it, and checking it against the operator's CRD."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pulumi_playground.argocd.conversion import to_v1beta1
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests import yaml_text
+from pulumi_playground.manifests.masking import MASK
+from pulumi_playground.manifests.objects import Object, dig
+from pulumi_playground.manifests.stamps import LAST_APPLIED
+from pulumi_playground.manifests.values import read_file, read_inline
+from pulumi_playground.settings.argocd import ArgoCDSettings
+from pulumi_playground.settings.base import MistakeError, require_label, suggestion
+
+ALPHA, BETA = "argoproj.io/v1alpha1", "argoproj.io/v1beta1"
+_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+_SECRET_KEY = re.compile(r"(?i)(secret|password|bindPW|token|privateKey)$")
+_SECRET_IN_TEXT = re.compile(r"""(?i)((?:secret|password|bindPW|token)["']?\s*[:=]\s*)(?!["']?\$)\S.*""")
+_TYPES: Mapping[str, tuple[type, str]] = {
+    "object": (dict, "a map"),
+    "array": (list, "a list"),
+    "string": (str, "text; put it in quotes"),
+    "boolean": (bool, "true or false"),
+    "integer": (int, "a whole number"),
+}
+
+
+def path_of(argocd: ArgoCDSettings) -> str:
+    return "argocd.resourceFile" if argocd.resource_file else "argocd.resource"
+
+
+def read_resource(argocd: ArgoCDSettings, project_dir: Path) -> tuple[Object, tuple[str, ...]]:
+    """As v1beta1, with the warnings for the preview."""
+    path = path_of(argocd)
+    if argocd.resource_file:
+        given = read_file(project_dir / argocd.resource_file, argocd.resource_file, path)
+    else:
+        given = read_inline(argocd.resource, path)
+    for key in given.keys() - _KEYS:
+        raise PlaygroundError(f"{path}.{key}: unknown key; the operator's settings go under spec")
+    if given.get("kind", "ArgoCD") != "ArgoCD":
+        raise PlaygroundError(f"{path}.kind: must be ArgoCD")
+    if (version := given.get("apiVersion", BETA)) not in (ALPHA, BETA):
+        raise PlaygroundError(f"{path}.apiVersion: must be {BETA} or {ALPHA}")
+    if not isinstance(spec := given.get("spec") or {}, dict):
+        raise PlaygroundError(f"{path}.spec: must be a map")
+    spec = to_v1beta1(spec, f"{path}.spec") if version == ALPHA else spec
+    found = {"apiVersion": BETA, "kind": "ArgoCD", "metadata": _metadata(given, argocd.namespace, path), "spec": spec}
+    if version == BETA:
+        return found, ()
+    shown = yaml_text.dump(_masked({"apiVersion": BETA, "spec": spec}))
+    return found, (f"{path}: {ALPHA} is deprecated, so it is sent as v1beta1. Write it as:\n{shown}",)
+
+
+def misfits(value: Any, schema: Mapping[str, Any], path: str) -> Iterator[str]:
+    """What the API server would reject only after other writes, and in words that name no setting."""
+    kind, words = _TYPES.get(schema.get("type", ""), (object, ""))
+    if value is not None and not isinstance(value, kind):
+        yield f"{path}: must be {words}"
+    elif "enum" in schema and value not in schema["enum"]:
+        yield f"{path}: must be one of {', '.join(map(str, schema['enum']))}"
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from misfits(inner, schema.get("items", {}), f"{path}[{index}]")
+    elif isinstance(value, dict):
+        known, others = schema.get("properties", {}), schema.get("additionalProperties")
+        for key, inner in value.items():
+            if key in known or isinstance(others, dict):
+                yield from misfits(inner, known.get(key, others), f"{path}.{key}")
+            elif known and not schema.get("x-kubernetes-preserve-unknown-fields"):
+                yield f"{path}.{key}: the operator's CRD has no such field; {suggestion(key, known)}"
+
+
+def _metadata(given: Object, namespace: str, path: str) -> Object:
+    """Without what `kubectl get` adds."""
+    if (dig(given, "metadata", "namespace") or namespace) != namespace:
+        raise PlaygroundError(
+            f"{path}.metadata.namespace: differs from argocd.namespace, which is {namespace}; make the two agree"
+        )
+    try:
+        name = require_label(str(dig(given, "metadata", "name") or "argocd"))
+    except MistakeError as error:
+        raise PlaygroundError(f"{path}.metadata.name: {error}") from None
+    metadata: Object = {"name": name, "namespace": namespace}
+    for section in ("labels", "annotations"):
+        if not isinstance(entries := dig(given, "metadata", section) or {}, dict):
+            raise PlaygroundError(f"{path}.metadata.{section}: must be a map")
+        if entries := {key: value for key, value in entries.items() if key != LAST_APPLIED}:
+            metadata[section] = entries
+    return metadata
+
+
+def _masked(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        # A variable's name says what its value is.
+        named = {"value": str(value.get("name", ""))}
+        return {inner: _masked(each, named.get(inner, str(inner))) for inner, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, key) for each in value]
+    if not isinstance(value, str) or value.startswith("$"):
+        return value
+    return MASK if _SECRET_KEY.search(key) else _SECRET_IN_TEXT.sub(rf"\g<1>{MASK}", value)

@@ -1,0 +1,150 @@
+"""What every Argo CD that we install is given, before its way puts that into values, manifests or a resource."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pulumi_playground.argocd import guards, sso
+from pulumi_playground.argocd.health import HEALTH_KEY, health_check
+from pulumi_playground.clients.kubernetes import Cluster
+from pulumi_playground.composition import neighbours
+from pulumi_playground.composition.blueprint import ARGOCD, Blueprint
+from pulumi_playground.composition.definition import Platform
+from pulumi_playground.composition.wiring import Bcrypt, Login, Password, Secret, Wiring
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.manifests import yaml_text
+from pulumi_playground.manifests.objects import Object
+from pulumi_playground.settings.argocd import ArgoCDSettings, Expose
+from pulumi_playground.settings.base import suggestion
+from pulumi_playground.settings.tools import ToolSettings
+
+PART_OF = {"app.kubernetes.io/part-of": "argocd"}
+ADMIN = Login("admin", Password("argocd", "adminPassword"))
+NOTIFICATIONS_SECRET = "argocd-notifications-secret"
+
+
+@dataclass(frozen=True)
+class Setup:
+    argocd: ArgoCDSettings
+    platform: Platform
+    ui: neighbours.Endpoint | None
+    url: str | None
+    """Where people reach it, if that is known."""
+    sign_on: sso.SignOn
+
+    @classmethod
+    def of(cls, argocd: ArgoCDSettings, platform: Platform) -> "Setup":
+        ui = neighbours.endpoint(platform, "argocd", argocd.host)
+        if argocd.host and not ui:
+            raise PlaygroundError("argocd.host: needs the ingress tool; turn tools.ingress on, or set argocd.url")
+        url = argocd.url or (ui.url if ui else None)
+        if argocd.sso and not url:
+            raise PlaygroundError(
+                "argocd.url: is required with sso, as the address that the provider sends people back to; set it, "
+                "or set playground:domain and turn tools.ingress on"
+            )
+        return cls(argocd, platform, ui, url, sso.sign_on(argocd.sso, PART_OF))
+
+    @property
+    def config(self) -> dict[str, str]:
+        """Keys of argocd-cm."""
+        # A handover cannot change a tracking label safely, and that is the default before version 3.
+        ours = {HEALTH_KEY: health_check(), "application.resourceTrackingMethod": "annotation"}
+        return ours | ({"url": self.url} if self.url else {}) | dict(self.sign_on.config)
+
+    @property
+    def params(self) -> dict[str, str]:
+        """Keys of argocd-cmd-params-cm. TLS ends at the Ingress, which the server would redirect for ever."""
+        return {"server.insecure": "true"} if self.ui else {}
+
+    def blueprint(
+        self,
+        wiring: Wiring,
+        *,
+        server: str = "argocd-server",
+        instance: str | None = None,
+        check: Callable[[Cluster], list[str]] = lambda _: [],
+    ) -> Blueprint:
+        """With no chart or manifests yet. `server` is Argo CD's own Service, `instance` its ArgoCD resource."""
+        argocd = self.argocd
+
+        def checked(cluster: Cluster) -> list[str]:
+            guards.check_place(cluster, argocd, instance)
+            guards.check_node_port(cluster, argocd, server)
+            return check(cluster)
+
+        plain = "behind an Ingress the server speaks plain HTTP, and so does its NodePort; remove argocd.expose"
+        shared = Wiring(
+            secrets=self.sign_on.secrets,
+            url=self.url or f"https://{server}.{argocd.namespace}.svc",
+            notes=(plain,) if self.ui and argocd.expose else (),
+        )
+        return Blueprint(
+            ARGOCD,
+            "argocd",
+            "pulumi",
+            argocd.namespace,
+            "argocd",
+            settings=ToolSettings(
+                values=argocd.values,
+                depends_on=argocd.depends_on,
+                on_remove=argocd.on_remove,
+                delete_data=argocd.delete_data,
+            ),
+            timeout=argocd.timeout or self.platform.settings.timeout,
+            wiring=shared.plus(wiring),
+            needs=self._needs(),
+            role="argocd",
+            check=checked,
+        )
+
+    def _needs(self) -> tuple[str, ...]:
+        settings = self.platform.settings
+        for index, name in enumerate(self.argocd.depends_on):
+            if name not in settings.tools:
+                raise PlaygroundError(
+                    f"argocd.dependsOn[{index}]: no tool {name!r} is on in this stack; "
+                    f"{suggestion(name, settings.tools)}"
+                )
+            if (settings.tools[name].owner or settings.owner) != "helm":
+                raise PlaygroundError(
+                    f"argocd.dependsOn[{index}]: Argo CD cannot own a tool that it needs; "
+                    f"set tools.{name}.owner to helm"
+                )
+        return tuple(self.argocd.depends_on)
+
+
+def admin() -> Wiring:
+    """Server-side apply of this one key leaves what argocd-server adds: its signing key and its certificate."""
+    labels = {"app.kubernetes.io/name": "argocd-secret", **PART_OF}
+    secret = Secret("argocd-secret", {"admin.password": Bcrypt(ADMIN.password)}, labels=labels)
+    return Wiring(secrets=(secret,), login=ADMIN)
+
+
+def notifications_mail(platform: Platform) -> tuple[dict[str, str], tuple[Secret, ...]]:
+    """The keys of argocd-notifications-cm, and the Secret that takes the place of Argo CD's own, empty one."""
+    if not (mail := neighbours.mail(platform)):
+        return {}, ()
+    service: dict[str, Any] = {"host": mail.host, "port": mail.port, "from": mail.sender}
+    if not (mail.username and mail.password):
+        return {"service.email": yaml_text.dump(service)}, ()
+    service |= {"username": "$email-username", "password": "$email-password"}
+    secret = Secret(
+        NOTIFICATIONS_SECRET, {"email-username": mail.username, "email-password": mail.password}, labels=PART_OF
+    )
+    return {"service.email": yaml_text.dump(service)}, (secret,)
+
+
+def node_port_service(expose: Expose, namespace: str, selector: Mapping[str, str]) -> Object:
+    """For a name other than that of Argo CD's own Service."""
+    port = {"name": "https", "protocol": "TCP", "port": 443, "targetPort": 8080, "nodePort": expose.node_port}
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": expose.service_name, "namespace": namespace, "labels": PART_OF},
+        "spec": {"type": "NodePort", "selector": dict(selector), "ports": [port]},
+    }
+
+
+def with_node_port(ports: list[Object], node_port: int) -> list[Object]:
+    return [{**port, "nodePort": node_port} if port["port"] == 443 else port for port in ports]
