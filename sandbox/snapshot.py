@@ -200,12 +200,15 @@ def _stamps(found: Object, tool: Mapping[str, str]) -> Iterator[bool]:
 def _collections(box: Sandbox) -> Iterator[tuple[str, str]]:
     for root in ("/api", "/apis"):
         for group in box.api.request("GET", root, accept=_DISCOVERY)["items"]:
-            version = group["versions"][0]
-            prefix = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
-            for resource in version.get("resources") or ():
-                name = resource["resource"]
-                if "list" in resource["verbs"] and name not in _COMING_AND_GOING:
-                    yield name, f"{prefix}/{name}"
+            # The preferred version may lack some kinds: argoproj.io/v1beta1 has no Applications.
+            paths: dict[str, str] = {}
+            for version in group["versions"]:
+                prefix = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
+                for resource in version.get("resources") or ():
+                    name = resource["resource"]
+                    if "list" in resource["verbs"] and name not in _COMING_AND_GOING:
+                        paths.setdefault(name, f"{prefix}/{name}")
+            yield from paths.items()
 
 
 def _at(found: Any, *path: str) -> Any:
