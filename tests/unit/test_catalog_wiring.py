@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from pulumi_playground.composition.compose import compose
-from pulumi_playground.composition.pins import JENKINS_METRICS_PLUGIN, PINS
+from pulumi_playground.composition.pins import ARGOCD_VERSION, JENKINS_METRICS_PLUGIN, PINS
 from pulumi_playground.composition.wiring import Password
 from pulumi_playground.config import Settings
 from pulumi_playground.errors import PlaygroundError
@@ -269,4 +269,4 @@ def test_renovate_finds_every_pin():
         found += [match.groups() for match in re.finditer(only(manager["matchStrings"]).replace("(?<", "(?P<"), text)]
 
     charts = [(chart.repo, chart.name, chart.version) for chart in PINS.values()]
-    assert found == [*charts, tuple(JENKINS_METRICS_PLUGIN.split(":"))]
+    assert found == [*charts, (ARGOCD_VERSION,), tuple(JENKINS_METRICS_PLUGIN.split(":"))]
