@@ -5,9 +5,9 @@ VENV := $(PYTHON) -I sandbox/cache.py
 # Runs a command with the whole toolchain on PATH.
 RUN := $(VENV) -m sandbox run
 
-SOURCE := $(wildcard components/pulumi_playground sandbox policy pull_requests demo benchmarks)
+SOURCE := components/pulumi_playground sandbox policy pull_requests demo benchmarks docs/reference.py
 
-.PHONY: demo test lint bench sandbox sandbox-down
+.PHONY: demo test lint reference bench sandbox sandbox-down
 
 demo:
 	@$(RUN) python -m demo
@@ -20,6 +20,10 @@ lint:
 	@$(VENV) -m ruff check
 	@$(VENV) -m ruff format --check
 	@$(VENV) -m mypy $(SOURCE)
+	@$(RUN) lint-imports
+
+reference:
+	@$(RUN) python docs/reference.py
 
 bench:
 	@$(RUN) python -m benchmarks $(ARGS)

@@ -24,6 +24,11 @@ class Run:
     output: str
     seconds: float
 
+    @property
+    def diagnostics(self) -> str:
+        """The messages, once each: the progress lines before them repeat each first line."""
+        return self.output.partition("\nDiagnostics:")[2]
+
 
 def demo_settings() -> dict[str, Any]:
     """The settings of stack `demo`, without the `playground:` prefix."""
@@ -42,8 +47,8 @@ class Stack:
         self.directory = box.directory / "projects" / name
         self.file = self.directory / "stacks" / f"Pulumi.{name}.yaml"
         self.file.parent.mkdir(parents=True)
-        shutil.copy(CHECKOUT / "Pulumi.yaml", self.directory)
-        shutil.copy(program / "__main__.py", self.directory)
+        for source in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(program / source, self.directory)
         self._call("stack", "init", name, check=True)
         self._header = yaml.safe_load(self.file.read_text())
 

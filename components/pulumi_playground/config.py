@@ -9,11 +9,11 @@ from pulumi.runtime import config
 
 from pulumi_playground.catalog import CATALOG
 from pulumi_playground.engine.reporting import plainly
+from pulumi_playground.engine.workdir import project_dir
+from pulumi_playground.manifests.values import read_file
 from pulumi_playground.settings.stack import StackSettings
-from pulumi_playground.settings.stack_file import read_keys
+from pulumi_playground.settings.stack_file import PREFIX, read_keys
 from pulumi_playground.settings.tools import ToolSettings
-
-NAMESPACE = "playground"
 
 
 class Settings(StackSettings):
@@ -30,7 +30,7 @@ def load_settings() -> Settings:
     """The current stack's settings, in any Pulumi project."""
     # Pulumi has no call that lists the keys, and unknown ones must be found.
     everything: dict[str, Any] = {**json.loads(os.environ.get("PULUMI_CONFIG", "{}")), **config.CONFIG.get()}
-    prefix = f"{NAMESPACE}:"
-    keys = {key.removeprefix(prefix): text for key, text in everything.items() if key.startswith(prefix)}
+    keys = {key.removeprefix(PREFIX): text for key, text in everything.items() if key.startswith(PREFIX)}
+    secret = {key for key in keys if config.is_config_secret(PREFIX + key)}
     with plainly():
-        return read_keys(Settings, keys, secret={key for key in keys if config.is_config_secret(prefix + key)})
+        return read_keys(Settings, keys, secret, lambda name, where: read_file(project_dir() / name, name, where))

@@ -13,11 +13,25 @@ from pulumi_playground.settings.stack import MOST_TOOLS
 from pulumi_playground.settings.stack_file import read_keys
 
 SHOP = {"chart": {"repo": "https://charts.example.test", "name": "shop", "version": "1.0.0"}}
+SHARED = {
+    "base.yaml": {
+        "config": {
+            "playground:timeout": 90,
+            "playground:tools": {"shop": {**SHOP, "values": {"a": 1, "b": {"c": 2}}}, "blog": SHOP, "mailhog": True},
+        }
+    },
+    "secrets.yaml": {"config": {"playground:secrets": {}}},
+    "bare.yaml": {"tools": {}},
+}
 
 
 def blueprints(secret=(), **given):
     keys = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
-    return compose(read_keys(Settings, keys, secret), [each.definition for each in CATALOG], argocd_blueprints)
+    return compose(
+        read_keys(Settings, keys, secret, lambda name, _: SHARED[name]),
+        [each.definition for each in CATALOG],
+        argocd_blueprints,
+    )
 
 
 @pytest.mark.parametrize("on", [True, None, "", "true", "yes", "True", "ON", {}, {"values": None, "dependsOn": None}])
@@ -54,6 +68,16 @@ def test_a_catalog_name_with_another_chart_is_a_custom_tool():
     )
 
 
+def test_a_stack_is_merged_over_the_files_that_it_extends():
+    own = {"shop": {"namespace": "mine", "values": {"b": None}}, "blog": True, "mailhog": False}
+    found = blueprints(extends=["base.yaml"], tools=own)
+    assert {name: (each.namespace, each.timeout) for name, each in found.items()} == {
+        "shop": ("mine", 90),
+        "blog": ("blog", 90),
+    }
+    assert found["shop"].settings.values == {"a": 1, "b": None}
+
+
 def test_the_prefix_and_the_mirror():
     given = {
         "namePrefix": "a-",
@@ -71,6 +95,10 @@ def test_the_prefix_and_the_mirror():
     [
         ({"Owner": "helm"}, "Owner: unknown key; did you mean owner?"),
         ({"owner": "Helm"}, "owner: must be 'helm', 'argocd' or 'app-of-apps'"),
+        ({"extends": "base.yaml"}, "extends: must be a list"),
+        ({"extends": ["secrets.yaml"]}, "extends[0]: secrets.yaml sets playground:secrets"),
+        ({"extends": ["bare.yaml"]}, "extends[0]: bare.yaml must hold one `config:` block"),
+        ({"extends": ["base.yaml"], "tools": {"shop": {"values": "a: 2"}}}, "tools.shop.values: YAML text cannot be"),
         ({"timeout": "soon"}, "timeout: must be a whole number"),
         ({"tools": ["mailhog"]}, "tools: must be a map"),
         ({"tools": {"shop": 0}}, "tools.shop: must be a map"),

@@ -7,7 +7,7 @@ from pulumi_playground.argocd.setup import Setup
 from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
 from pulumi_playground.composition.definition import Platform
 from pulumi_playground.composition.wiring import Wiring
-from pulumi_playground.engine.session import project_dir
+from pulumi_playground.engine.workdir import project_dir
 from pulumi_playground.settings.tools import ToolSettings
 
 _INSTALLS: Mapping[str, Callable[[Setup], Blueprint]] = {

@@ -61,6 +61,8 @@ class Discovery:
 class Cluster:
     """One cluster. Safe to use from many threads."""
 
+    is_known = True
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.stopping = threading.Event()
@@ -91,7 +93,7 @@ class Cluster:
         return self.connection.text()
 
     @cached_property
-    def version(self) -> str:
+    def version(self) -> str | None:
         return str(self._json("GET", "/version")["gitVersion"])
 
     def discover(self, *, again: bool = False) -> Discovery:
@@ -286,6 +288,19 @@ class Cluster:
             f"kubernetes:kubeconfig: the cluster at {self.address} is unreachable ({reason}); "
             "check that it is up, and that kubernetes:kubeconfig and kubernetes:context name it"
         )
+
+
+class UnknownCluster(Cluster):
+    """Stands for a cluster that a preview cannot reach yet, because the same run makes it. It serves no kind."""
+
+    is_known = False
+    kubeconfig = version = None
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1)
+
+    def discover(self, *, again: bool = False) -> Discovery:
+        return Discovery({}, frozenset(), frozenset())
 
 
 def _explain(error: DynamicApiError) -> tuple[int, str]:

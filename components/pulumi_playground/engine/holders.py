@@ -92,7 +92,9 @@ class StandaloneApplication(NoResource):
         self.application = declare_application(
             run.name,
             {"name": blueprint.application, "namespace": run.session.settings.argocd.namespace},
-            blueprint.settings.application.annotations,
+            # An update drops what kubectl has set, so a pause that began by hand must become Pulumi's own.
+            blueprint.settings.application.annotations
+            | ({applications.PAUSED: "true"} if blueprint.settings.paused else {}),
             spec=run.from_plan(lambda tool: dig(tool.plan.application, "spec")),
             planned_token=run.from_plan(lambda tool: tool.plan.mark.token),
             gate=run.claimed,
@@ -129,7 +131,7 @@ def declare_application(
         return None if token is UNKNOWN or token == await value_of(planned_token) else "true"
 
     ours = {applications.TOKEN: gate.output, applications.PAUSED: as_output(unless_claimed())}
-    metadata = {**identity, "annotations": {**notes, **resources.APPLY_ANNOTATIONS, **ours}}
+    metadata = {**identity, "annotations": {**resources.APPLY_ANNOTATIONS, **ours, **notes}}
     return resources.KubernetesObject(
         name, applications.API_VERSION, "Application", {"metadata": metadata, "spec": spec}, opts
     )

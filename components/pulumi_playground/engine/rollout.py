@@ -66,12 +66,12 @@ class Rollout:
             "owner": blueprint.owner,
             "namespace": blueprint.namespace,
             "releaseName": blueprint.release_name,
-            "chart": source and (source.chart or source.path),
+            "chart": (source.chart or source.path) if source else None,
             "application": blueprint.application,
             "url": blueprint.wiring.url,
         }
         known = {key: value for key, value in fixed.items() if value}
-        version = run.readiness.urn.apply(lambda _: run.from_plan(lambda tool: tool.version))
+        version: pulumi.Output[str] = run.readiness.urn.apply(lambda _: run.from_plan(lambda tool: tool.version))
         return version.apply(lambda found: {**known, "version": found})
 
     def login(self, name: str) -> pulumi.Output[dict[str, str]] | None:

@@ -98,11 +98,7 @@ class RootRun:
             return
         await in_thread(actor.start)
         self.compared.open(True)
-        leavers = [
-            each
-            for each in self.tools
-            if set(planned.plan.tools[each.blueprint.name].plan.outline.sources) & set(root.leaving)
-        ]
+        leavers = [each for each in self.tools if each.leaves_root(planned)]
         await passed(*(each.done for each in (*self.children, *leavers)))
         await in_thread(actor.finish)
         self.done.open(token)

@@ -8,20 +8,19 @@ import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pulumi
 
 from pulumi_playground.clients.kubeconfig import Connection
-from pulumi_playground.clients.kubernetes import Cluster
+from pulumi_playground.clients.kubernetes import Cluster, UnknownCluster
 from pulumi_playground.clients.process import Once
 from pulumi_playground.composition.blueprint import Blueprint
 from pulumi_playground.engine import resources
 from pulumi_playground.engine.futures import Gate, as_output, in_thread, value_of
 from pulumi_playground.engine.providers import other_cluster
 from pulumi_playground.engine.reporting import plainly
-from pulumi_playground.engine.workdir import WORKDIR, Postrenderers, make_workdir
+from pulumi_playground.engine.workdir import WORKDIR, Postrenderers, make_workdir, project_dir
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover.marks import Stack
 from pulumi_playground.handover.planner import Request, StackPlan, plan_stack
@@ -29,7 +28,6 @@ from pulumi_playground.handover.survey import Survey, take_survey
 from pulumi_playground.settings.stack import StackSettings
 
 UNKNOWN: Any = pulumi.UNKNOWN
-_PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 
 
 @dataclass
@@ -113,13 +111,13 @@ class Session:
 
     async def _plan(self) -> Planned | None:
         await self._checked
-        cluster = await self._connected
-        surveying = asyncio.ensure_future(in_thread(take_survey, cluster)) if cluster else None
+        cluster = await self._connected or UnknownCluster()
+        surveying = asyncio.ensure_future(in_thread(take_survey, cluster))
         with plainly():
             values = {name: await self._plain_values(blueprint) for name, blueprint in self.blueprints.items()}
             given = await _resolved(self.settings.secrets)
-            if not cluster or not surveying or given is UNKNOWN or any(each is UNKNOWN for each in values.values()):
-                pulumi.log.warn("unchecked: the cluster or some values are not known before `pulumi up`", self.parent)
+            if given is UNKNOWN or any(each is UNKNOWN for each in values.values()):
+                pulumi.log.warn("unchecked: some values are not known before `pulumi up`", self.parent)
                 return None
             stack, drifted = await self._stack(), await value_of(self._drift.drifted)
             make_workdir()
@@ -135,6 +133,10 @@ class Session:
             )
             survey: Survey = await surveying
             plan = await in_thread(plan_stack, cluster, stack, survey, request)
+        if not cluster.is_known:
+            pulumi.log.warn(
+                "unchecked: the cluster is not known before `pulumi up`, and is taken for empty", self.parent
+            )
         for warning in plan.warnings:
             pulumi.log.warn(warning, self.parent)
         for tool, lines in plan.leaving.items():
@@ -177,13 +179,6 @@ def _target(parent: pulumi.ComponentResource) -> dict[str, Any]:
         raise PlaygroundError("kubernetes:cluster: is not supported; choose the cluster with kubernetes:context")
     kubeconfig = config.get("kubeconfig")
     return {"kubeconfig": pulumi.Output.secret(kubeconfig) if kubeconfig else None, "context": config.get("context")}
-
-
-def project_dir() -> Path:
-    here = Path.cwd()
-    return next(
-        (each for each in (here, *here.parents) if any((each / name).exists() for name in _PROJECT_FILES)), here
-    )
 
 
 def _has_outputs(value: Any) -> bool:

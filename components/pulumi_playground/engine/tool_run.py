@@ -7,7 +7,7 @@ import pulumi
 
 from pulumi_playground.composition.blueprint import PROJECT, Blueprint
 from pulumi_playground.engine import resources
-from pulumi_playground.engine.futures import Gate, as_output, in_thread, passed, progress_on, recorded
+from pulumi_playground.engine.futures import BlockedError, Gate, as_output, in_thread, passed, progress_on, recorded
 from pulumi_playground.engine.holders import HOLDERS
 from pulumi_playground.engine.session import UNKNOWN, Planned, Session
 from pulumi_playground.errors import PlaygroundError
@@ -86,6 +86,10 @@ class ToolRun:
                 await self._act(planned, planned.plan.tools[self.blueprint.name])
             else:
                 self._skip(_announced_token(planned.plan.tools[self.blueprint.name]) if planned else UNKNOWN)
+        except BlockedError:
+            pulumi.log.warn(
+                f"{self.blueprint.path}: not finished, since something that it waits for failed", self.parent
+            )
         except PlaygroundError as error:
             hidden = planned.plan.tools[self.blueprint.name].plan.wanted.secret_values if planned else {}
             raise PlaygroundError(f"{self.blueprint.path}: {without_secrets(str(error), hidden)}") from None
@@ -131,8 +135,7 @@ class ToolRun:
             await perform(plan.handover)
 
         if not await self.holder.apply(planned, tool, hand_over):
-            pulumi.log.warn("--target left out its owner; run `pulumi up` to finish", self.parent)
-            self._skip("")
+            self._left_out("its owner")
             return
         await perform(plan.finish)
         if self.blueprint.await_kinds and plan.has_work:
@@ -142,9 +145,23 @@ class ToolRun:
             await recorded(each, "id", "wiring")
         if self.blueprint.await_ready and plan.has_work:
             await in_thread(self.blueprint.await_ready, planned.cluster, actor.deadline)
+        if self.leaves_root(planned):
+            await passed(self.root)
+            if not await self.root.value():
+                self._left_out("the root")
+                return
         actor.start_clock()
         await perform(plan.tidy)
         self.done.open(token)
+
+    def leaves_root(self, planned: Planned) -> bool:
+        """Whether its old Application is a child of the root that stays."""
+        root, plan = planned.plan.root, planned.plan.tools[self.blueprint.name].plan
+        return bool(root and set(plan.outline.sources) & set(root.leaving))
+
+    def _left_out(self, what: str) -> None:
+        pulumi.log.warn(f"{self.blueprint.path}: --target left out {what}; run `pulumi up` to finish", self.parent)
+        self._skip("")
 
     def _skip(self, token: Any) -> None:
         for gate in self._gates:

@@ -15,7 +15,17 @@ from pulumi_playground.errors import PlaygroundError
 # Relative, because it stands in the state, where a machine's own path would be a diff on every other machine.
 WORKDIR = Path(".playground")
 
+_PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
+
 Rewrite = Callable[[str], str]
+
+
+def project_dir() -> Path:
+    """The folder of Pulumi.yaml, which `main` may set apart from the program's."""
+    here = Path.cwd()
+    return next(
+        (each for each in (here, *here.parents) if any((each / name).exists() for name in _PROJECT_FILES)), here
+    )
 
 
 def make_workdir() -> None:

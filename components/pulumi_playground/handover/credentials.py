@@ -116,11 +116,11 @@ def repository_credentials(cluster: Cluster, settings: StackSettings, given: Map
         found = {"username": repository.username, **(dig(given, "repositories", repository.name) or {})}
         if name := repository.existing_secret:
             secret = settings.argocd and cluster.get(Ref("", "Secret", settings.argocd.namespace, name))
-            if not secret:
+            if not secret and cluster.is_known:
                 raise PlaygroundError(
                     f"repositories[{index}].existingSecret: Argo CD has no Secret {name!r}; make it, or give a password"
                 )
-            found = {key: base64.b64decode(value).decode() for key, value in (secret.get("data") or {}).items()}
+            found = {key: base64.b64decode(value).decode() for key, value in (dig(secret, "data") or {}).items()}
         password, key = (None if found.get(field) is None else str(found[field]) for field in _REPOSITORY_FIELDS)
         # Such a Secret may hold a kind of login that only Argo CD can use.
         unusable = name if not (password or key) else None

@@ -126,6 +126,7 @@ class RootMark(BaseModel):
     done: bool = False
     inputs: str = ""
     applied: str = ""
+    has_extras: bool = False
     folders: tuple[tuple[str, str, str], ...] = ()
     """The URL, branch and path of each Git folder that may hold files of ours."""
 

@@ -34,7 +34,10 @@ def pause(
             change["spec"] = {"syncPolicy": {"automated": {"enabled": False}}}
         if for_good:
             change["operation"] = applications.merge_patch(live.get("operation"), _BLOCKING_OPERATION)
-        return change if not is_paused(live) or for_good or live["metadata"].get("finalizers") else None
+        stopped = is_paused(live) and (
+            "spec" not in change or dig(live, "spec", "syncPolicy", "automated", "enabled") is False
+        )
+        return change if not stopped or for_good or live["metadata"].get("finalizers") else None
 
     while True:
         live = cluster.edit(holder.ref, patch)

@@ -149,7 +149,10 @@ class _Planner:
     def _plan_with(self, blueprint: Blueprint, *, unwired: bool) -> ToolPlan:
         cluster = self.cluster
         crds = [crd for need in blueprint.needs if need in self._plans for crd in self._plans[need].result().crds]
-        warnings = [*blueprint.wiring.notes, *(blueprint.check(cluster) if blueprint.check else ())]
+        warnings = [
+            *blueprint.wiring.notes,
+            *(blueprint.check(cluster) if blueprint.check and cluster.is_known else ()),
+        ]
         wanted, version = self._want(blueprint, unwired)
         release = self._as_release(wanted) if wanted.holder.kind == "release" else None
         seen, render = self._observe_holders(wanted), Render()
@@ -172,7 +175,7 @@ class _Planner:
             version,
             release,
             login={"username": login.username, "password": self._passwords.text(login.password)} if login else None,
-            lines=preview.describe(plan, seen) if blueprint.role != "project" else [],
+            lines=preview.describe(plan, seen) if blueprint.role != "project" and cluster.is_known else [],
             warnings=[*warnings, *plan.outline.warnings],
             crds=[*crds, *(found for ref, found in render.objects.items() if ref.kind == CRD and ref not in seen.live)],
         )

@@ -69,7 +69,7 @@ def render_tool(
     events = {ref: hook_events(found, under_argocd=under_argocd) for ref, found in everything.items()}
     objects = {ref: found for ref, found in everything.items() if not events[ref]}
     # A tool that it depends on may be an operator that makes its CRDs as it starts.
-    for ref in objects if not blueprint.settings.depends_on else ():
+    for ref in objects if cluster.is_known and not blueprint.settings.depends_on else ():
         if ref[:2] not in scopes and not cluster.kind(ref.group, ref.kind):
             raise PlaygroundError(
                 f"{blueprint.path}: it renders {ref}, a kind that the cluster does not serve; install its CRD, or "

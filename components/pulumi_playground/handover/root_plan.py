@@ -91,21 +91,24 @@ class RootPlanner:
             sync_policies=[applications.ROOT_SYNC_POLICY],
         )
         inputs = self.stack.digest([application, self.template])
+        leaving = tuple(
+            each for plan in plans.values() for each in plan.outline.sources if holder in self.survey.parents_of(each)
+        )
         settled = bool(
             live
             and old
             and (old.done, old.inputs, old.applied) == (True, inputs, self.stack.digest(essence(live["spec"])))
-            and not (applications.is_paused(live) or changes or any(plan.has_work for plan in family.values()))
+            and not (
+                applications.is_paused(live) or changes or leaving or any(plan.has_work for plan in family.values())
+            )
         )
-        # A root of the user's own is rendered in every run, since the AppProject must allow its extra Applications.
-        customised = bool(self.settings.root.source or self.settings.root.values)
+        # The AppProject must allow the root's extra Applications, so a root with some is rendered in every run.
+        needed = not settled or bool(old and old.has_extras)
         rendered = {holder_of(each): each for each in children}
-        if not git and (customised or not settled) and (found := self._render(holder, source)) is not None:
+        if not git and needed and (found := self._render(holder, source)) is not None:
             rendered = found
-        leaving = tuple(
-            each for plan in plans.values() for each in plan.outline.sources if holder in self.survey.parents_of(each)
-        )
         _check_children(plans, family, rendered)
+        extras = tuple(each for key, each in rendered.items() if key not in {holder_of(child) for child in children})
         locations = [folder.location] if folder else []
         mark = RootMark(
             stack=self.stack.name,
@@ -113,6 +116,7 @@ class RootPlanner:
             token=old.token if old and settled else secrets.token_hex(6),
             done=True,
             inputs=inputs,
+            has_extras=bool(extras),
             folders=tuple(locations),
         )
         root = RootPlan(
@@ -121,7 +125,7 @@ class RootPlanner:
             has_work=not settled,
             children=children,
             leaving=leaving,
-            extras=tuple(each for key, each in rendered.items() if key not in {holder_of(child) for child in children}),
+            extras=extras,
             folder=folder,
             old_folders=tuple(self._folder(each) for each in (old.folders if old else ()) if each not in locations),
             lines=[f"commit to {git.url}: {listing(_describe(changes), most=20)}"] if git and changes else [],

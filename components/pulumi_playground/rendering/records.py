@@ -45,7 +45,6 @@ class HelmRelease:
     repo: str | None
     version: str | None
     values: dict[str, Any] = field(repr=False)
-    skip_crds: bool = False
 
 
 class UncheckedError(Exception):

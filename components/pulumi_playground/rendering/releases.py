@@ -49,9 +49,9 @@ def chart_release(entry: Entry, target: Target, directory: Path) -> HelmRelease:
                 chart, repo = oci_address(source.repo_url, source.chart), None
             else:
                 chart, repo = source.chart, source.repo_url
-            return HelmRelease(chart, repo, entry.revision(), values, options.skip_crds)
+            return HelmRelease(chart, repo, entry.revision(), values)
         stored = _store(complete_chart(entry), directory, target.release_name)
-        return HelmRelease(stored, None, None, values, options.skip_crds)
+        return HelmRelease(stored, None, None, values)
 
 
 def wrapped_release(entry: Entry, objects: list[Object], target: Target, directory: Path) -> HelmRelease:

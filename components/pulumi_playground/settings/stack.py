@@ -24,6 +24,8 @@ class StackSettings(Model):
     catalog: ClassVar[Mapping[str, tuple[str, type[ToolSettings]]]] = {}
     """From a catalog tool's name to its chart's name and its options. Filled in by a subclass that knows them."""
 
+    extends: list[str] = []
+    """Files, relative to Pulumi.yaml, whose `config:` block this stack's keys are merged over. A later one wins."""
     owner: Owner | None = None
     """Who holds the tools. Default: argocd if the stack has Argo CD, else helm."""
     domain: str | None = None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from pulumi_playground.errors import PlaygroundError
@@ -12,6 +12,8 @@ from pulumi_playground.settings.stack import StackSettings
 S = TypeVar("S", bound=StackSettings)
 Path = tuple[str | int, ...]
 
+PREFIX = "playground:"
+
 _MAPS_OF_VALUES = {"values", "valuesObject"}
 _AS_TEXT = "or give the values as YAML text (`values: |`) or in a file, where they reach the chart as typed"
 # Pulumi drops the quotes, so `no` and "no" arrive alike, while Helm takes the first for false.
@@ -19,8 +21,13 @@ _BOOLEAN_WORD = re.compile(r"yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")
 _REWRITTEN_DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [+-]\d{4} \S+")
 
 
-def read_keys(model: type[S], keys: Mapping[str, str], secret: Collection[str]) -> S:
-    """`keys` holds the text of each config key; `secret` names those with a secret somewhere in them."""
+def read_keys(
+    model: type[S], keys: Mapping[str, str], secret: Collection[str], read: Callable[[str, str], Mapping[str, Any]]
+) -> S:
+    """`keys` holds the text of each config key, and `secret` names those with a secret somewhere in them.
+
+    `read` loads a YAML file, given its name and the path of the setting that names it.
+    """
     for key in sorted(set(secret) - {"secrets"}):
         raise PlaygroundError(
             f"{key}: holds a Pulumi secret, which would reach the state, an Application or Git in the clear; move it "
@@ -31,7 +38,36 @@ def read_keys(model: type[S], keys: Mapping[str, str], secret: Collection[str]) 
     problems = list(_lost_meanings({key: value for key, value in given.items() if key != "secrets"}, ()))
     if problems:
         raise PlaygroundError("\n".join(problems))
-    return parse(model, given)
+    merged: dict[str, Any] = {}
+    for index, name in enumerate(parse(model, {"extends": given.get("extends")}).extends):
+        merged = _over(merged, _shared_keys(read(name, f"extends[{index}]"), f"extends[{index}]: {name}"), ())
+    return parse(model, _over(merged, given, ()))
+
+
+def _shared_keys(document: Mapping[str, Any], where: str) -> dict[str, Any]:
+    config = document.get("config")
+    if not isinstance(config, dict) or document.keys() != {"config"}:
+        raise PlaygroundError(f"{where} must hold one `config:` block, as a stack file does")
+    for key in config:
+        if not key.startswith(PREFIX) or key in (f"{PREFIX}secrets", f"{PREFIX}extends"):
+            raise PlaygroundError(f"{where} sets {key}, which only a stack's own file can; move it there")
+    return {key.removeprefix(PREFIX): value for key, value in config.items()}
+
+
+def _over(base: Any, layer: Any, path: Path) -> Any:
+    """Maps merge key by key. A bare key or `true` keeps what the base says, except among a chart's values."""
+    if isinstance(base, dict) and isinstance(layer, dict):
+        return base | {key: _over(base.get(key), value, (*path, key)) for key, value in layer.items()}
+    if (
+        path[-1] in _MAPS_OF_VALUES
+        and base
+        and layer
+        and isinstance(base, dict | str)
+        and len(path) > 1 + (path[0] == "tools")
+    ):
+        raise PlaygroundError(f"{key_path(path)}: YAML text cannot be merged with a shared file's values; use maps")
+    bare = layer is None or layer is True or layer == ""
+    return base if bare and isinstance(base, dict) and not _in_values(path) else layer
 
 
 def _decode(text: str) -> Any:

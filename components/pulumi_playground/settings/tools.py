@@ -1,5 +1,6 @@
 """The settings of one tool."""
 
+import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -17,6 +18,11 @@ def _require_map_or_text(given: Any) -> Any:
     if not isinstance(given, dict | str):
         raise MistakeError("must be a map, or YAML text")
     return given
+
+
+def _as_text(given: Any) -> Any:
+    """`pulumi config set` has no way to keep true or 1 as text."""
+    return json.dumps(given) if isinstance(given, int) else given
 
 
 def require_release_name(name: str) -> str:
@@ -50,7 +56,7 @@ class ApplicationOverrides(Model):
     """Merged over ours; `automated: false` turns automatic sync off. Sync options are added to ours."""
     ignore_differences: list[dict[str, Any]] = []
     """Added to the fields that we hold."""
-    annotations: dict[str, str] = {}
+    annotations: dict[str, Annotated[str, BeforeValidator(_as_text)]] = {}
     """Annotations of the Application."""
 
 

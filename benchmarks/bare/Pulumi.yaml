@@ -1,0 +1,3 @@
+name: playground
+runtime: python
+stackConfigDir: stacks

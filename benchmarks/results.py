@@ -1,0 +1,66 @@
+"""Collects timings, and prints each comparison as a ratio with its spread."""
+
+import statistics
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    ours: str
+    baseline: str | None = None
+    faster: float | None = None
+    """The target: at least this many times faster."""
+    within: float | None = None
+    """Or: at most this many times the baseline's time."""
+
+
+class Results:
+    def __init__(self) -> None:
+        self.samples: dict[str, list[float]] = defaultdict(list)
+
+    def time(self, name: str, work: Callable[[], object]) -> None:
+        started = time.monotonic()
+        work()
+        self.add(name, time.monotonic() - started)
+
+    def add(self, name: str, value: float) -> None:
+        self.samples[name].append(value)
+        print(f"  {name}: {value:.1f}", file=sys.stderr, flush=True)
+
+    def table(self, rows: list[Row]) -> str:
+        lines = ["| Work | Ours | Baseline | Ratio (range) | Target |", "|---|---|---|---|---|"]
+        lines += [f"| {' | '.join(self._cells(row))} |" for row in rows if row.ours in self.samples]
+        return "\n".join(lines)
+
+    def _cells(self, row: Row) -> list[str]:
+        ours = self.samples[row.ours]
+        unit = "MB" if "memory" in row.ours else "s"
+        cells = [row.title, f"{statistics.median(ours):.1f} {unit}"]
+        if not row.baseline:
+            return [
+                *cells,
+                "",
+                "",
+                _verdict(f"under {row.within:g} {unit}", max(ours) < row.within) if row.within else "",
+            ]
+        theirs = self.samples[row.baseline]
+        ratios = [mine / other if row.within else other / mine for mine, other in zip(ours, theirs, strict=True)]
+        ratio = statistics.median(ratios)
+        spread = f"{min(ratios):.2f}-{max(ratios):.2f}" if len(ratios) > 1 else "one run"
+        target = _verdict(f"within {row.within:g}x", ratio <= row.within) if row.within else ""
+        target = _verdict(f"{row.faster:g}x faster", ratio >= row.faster) if row.faster else target
+        return [
+            *cells,
+            f"{statistics.median(theirs):.1f} s",
+            f"{ratio:.2f}x {'the time' if row.within else 'faster'} ({spread})",
+            target,
+        ]
+
+
+def _verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else 'MISSED'}"

@@ -1,0 +1,102 @@
+"""The baselines: what people do with helm and kubectl, one tool after another. These scripts check nothing."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.workload import Site, Tool
+
+_CLUSTER = "https://kubernetes.default.svc"
+_OPTIONS = ["ServerSideApply=true"]
+_AUTOMATED = {"automated": {"prune": True, "selfHeal": True}, "syncOptions": _OPTIONS}
+
+
+@dataclass(frozen=True)
+class Scripts:
+    site: Site
+    tools: Sequence[Tool]
+
+    def allow_everything(self) -> None:
+        """The `default` project, which argocd-server would have made."""
+        spec = {
+            "sourceRepos": ["*"],
+            "destinations": [{"server": "*", "namespace": "*"}],
+            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+        }
+        self._apply("AppProject", "default", spec=spec)
+
+    def install(self) -> None:
+        for tool in self.tools:
+            self._helm(tool, "install", "--create-namespace")
+
+    def helmfile(self) -> None:
+        releases = [
+            {"name": each.name, "namespace": each.name, "chart": f"mirror/{each.chart}", "version": each.version}
+            | {"values": [each.values], "wait": True}
+            for each in self.tools
+        ]
+        file = self.site.box.directory / "helmfile.yaml"
+        file.write_text(
+            json.dumps({"repositories": [{"name": "mirror", "url": self.site.box.charts_url}], "releases": releases})
+        )
+        self.site.run("helmfile", "--file", file, "sync")
+
+    def to_argocd(self) -> None:
+        for tool in self.tools:
+            self._apply("Application", tool.name, spec=self._spec(tool), operation={"sync": {"syncOptions": _OPTIONS}})
+            self._wait(tool.name)
+            self.site.run("kubectl", "delete", "secret", "-n", tool.name, "-l", f"owner=helm,name={tool.name}")
+            self._set_policy(tool.name, _AUTOMATED)
+
+    def to_app_of_apps(self) -> None:
+        children = {}
+        for tool in self.tools:
+            self._drop(tool.name)
+            children[f"root-{tool.name}"] = {"namespace": "argocd", **self._spec(tool), "syncPolicy": _AUTOMATED}
+            root = self._spec(Tool("root", "mini-root", "1.0.0", {"applications": children}), "argocd")
+            self._apply("Application", "root", spec={**root, "syncPolicy": {"automated": {}}})
+            self._kubectl("wait", f"application/root-{tool.name}", "--for=create", "--timeout=600s")
+            self._wait(f"root-{tool.name}")
+
+    def to_helm(self) -> None:
+        self._drop("root")
+        for tool in self.tools:
+            self._drop(f"root-{tool.name}")
+            self._helm(tool, "upgrade", "--install", "--take-ownership", "--no-hooks")
+
+    def uninstall(self, tools: Sequence[Tool]) -> None:
+        for tool in tools:
+            self.site.run("helm", "uninstall", tool.name, "-n", tool.name, "--wait")
+
+    def _helm(self, tool: Tool, *command: str) -> None:
+        chart = [tool.chart, "--repo", self.site.box.charts_url, "--version", tool.version, "--values=-"]
+        self.site.run("helm", *command, tool.name, *chart, "-n", tool.name, "--wait", stdin=json.dumps(tool.values))
+
+    def _spec(self, tool: Tool, namespace: str = "") -> dict[str, Any]:
+        source = {"repoURL": self.site.box.charts_url, "chart": tool.chart, "targetRevision": tool.version}
+        return {
+            "project": "default",
+            "source": {**source, "helm": {"releaseName": tool.name, "values": json.dumps(tool.values)}},
+            "destination": {"server": _CLUSTER, "namespace": namespace or tool.name},
+        }
+
+    def _apply(self, kind: str, name: str, **body: Any) -> None:
+        manifest = {"apiVersion": "argoproj.io/v1alpha1", "kind": kind, "metadata": {"name": name}, **body}
+        self._kubectl("apply", "-f", "-", stdin=json.dumps(manifest))
+
+    def _wait(self, name: str) -> None:
+        for field, value in (("operationState.phase", "Succeeded"), ("health.status", "Healthy")):
+            self._kubectl(
+                "wait", f"application/{name}", f"--for=jsonpath={{.status.{field}}}={value}", "--timeout=600s"
+            )
+
+    def _set_policy(self, name: str, policy: dict[str, Any] | None) -> None:
+        self._kubectl("patch", "application", name, "--type=merge", "-p", json.dumps({"spec": {"syncPolicy": policy}}))
+
+    def _drop(self, name: str) -> None:
+        self._set_policy(name, None)
+        self._kubectl("delete", "application", name)
+
+    def _kubectl(self, *arguments: str, stdin: str | None = None) -> None:
+        self.site.run("kubectl", "-n", "argocd", *arguments, stdin=stdin)

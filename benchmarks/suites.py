@@ -1,0 +1,193 @@
+"""What is timed. Each side of a comparison starts from an empty cluster and cold caches."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks.results import Results, Row
+from benchmarks.scripts import Scripts
+from benchmarks.workload import Site, Tool, as_settings, open_site, platform, small_tools
+from sandbox import SandboxError
+from sandbox.stack import CHECKOUT, Stack, demo_settings
+
+OWNERS = ("argocd", "app-of-apps", "helm")
+POLICY = ("--policy-pack", str(CHECKOUT / "policy"))
+
+
+def our_stack(site: Site, tools: Sequence[Tool], name: str = "bench") -> Stack:
+    settings = {"owner": "helm", "argocd": {"install": "external"}, "root": demo_settings()["root"]}
+    stack = Stack(site.box, name, {**settings, "tools": as_settings(tools)})
+    stack.env = site.env
+    return stack
+
+
+def up(stack: Stack, **changes: Any) -> Callable[[], object]:
+    """With Pulumi's default flags, so the preview that `up` begins with is timed too."""
+    stack.settings |= changes
+    return lambda: stack.pulumi("up", "--yes")
+
+
+def moves(results: Results, mirror: Path | None) -> None:
+    tools = platform(mirror)
+    with open_site(mirror) as site:
+        scripts = Scripts(site, tools)
+        scripts.allow_everything()
+        results.time("script install", scripts.install)
+        for owner, script in zip(OWNERS, (scripts.to_argocd, scripts.to_app_of_apps, scripts.to_helm), strict=True):
+            results.time(f"script to {owner}", script)
+        results.time("script remove", lambda: scripts.uninstall(tools[-1:]))
+        results.time("script destroy", lambda: scripts.uninstall(tools[:-1]))
+    with open_site(mirror) as site:
+        stack = our_stack(site, tools)
+        results.time("install", up(stack))
+        for owner in OWNERS:
+            results.time(f"to {owner}", up(stack, owner=owner))
+        results.time("remove", up(stack, tools=as_settings(tools[:-1])))
+        results.time("destroy", lambda: stack.pulumi("destroy", "--yes"))
+
+
+def previews(results: Results, mirror: Path | None) -> None:
+    tools = platform(mirror)
+    with open_site(mirror, argocd=False) as bare_site, open_site(mirror) as site:
+        bare = Stack(bare_site.box, "bare", {"tools": as_settings(tools)}, program=Path(__file__).parent / "bare")
+        bare.env = bare_site.env
+        bare.up()
+        stack = our_stack(site, tools)
+        changed = as_settings(tools) | {
+            tools[-1].name: {**tools[-1].settings(), "values": {"podAnnotations": {"a": "b"}}}
+        }
+        for owner in ("helm", "argocd", "app-of-apps"):
+            stack.settings["owner"] = owner
+            stack.up()
+            for _ in range(3):
+                results.time(f"bare preview beside {owner}", lambda: bare.preview("--expect-no-changes"))
+                results.time(f"preview {owner}", lambda: stack.preview("--expect-no-changes"))
+                results.time(f"policy {owner}", lambda: stack.preview(*POLICY))
+                stack.settings["tools"] = changed
+                results.time(f"changed {owner}", stack.preview)
+                stack.settings["tools"] = as_settings(tools)
+
+
+def slow_pods(results: Results, mirror: Path | None) -> None:
+    tools = platform(mirror, ready_after=10)
+    with open_site(mirror) as site:
+        results.time("slow script", Scripts(site, tools).install)
+    with open_site(mirror) as site:
+        results.time("slow helmfile", Scripts(site, tools).helmfile)
+    with open_site(mirror) as site:
+        results.time("slow install", up(our_stack(site, tools)))
+
+
+def scale(results: Results, mirror: Path | None) -> None:
+    for count in (10, 100):
+        with open_site(mirror) as site, ThreadPoolExecutor(1) as pool:
+            stack, running = our_stack(site, small_tools(count)), [True]
+            memory = pool.submit(_peak_memory, stack.directory, running)
+            try:
+                results.time(f"install {count}", up(stack))
+                results.time(f"preview {count}", lambda stack=stack: stack.preview("--expect-no-changes"))  # type: ignore[misc]
+                results.time(f"move {count}", up(stack, owner="argocd"))
+            finally:
+                running.clear()
+            results.add(f"memory {count}", memory.result())
+
+
+def others(results: Results, mirror: Path | None) -> None:
+    """No script does these, so they are timed alone."""
+    with open_site(mirror) as site:
+        url = _repository(site, "apps", CHECKOUT / "sandbox" / "charts")
+        stack = our_stack(site, ())
+        sources = [{"repoURL": url, "targetRevision": "main", "path": "web"}]
+        results.time("git install", up(stack, tools={f"git-{number}": {"sources": sources} for number in range(24)}))
+        results.time("git preview", lambda: stack.preview("--expect-no-changes"))
+        results.time("git root", up(stack, owner="app-of-apps", root={"git": {"url": _repository(site, "cluster")}}))
+        results.time("git root preview", lambda: stack.preview("--expect-no-changes"))
+        large = our_stack(site, (), "large")
+        (large.directory / "values.yaml").write_text(
+            "config:\n" + "".join(f"  key{n}: {'x' * 40}\n" for n in range(2000))
+        )
+        results.time(
+            "large install",
+            up(large, tools={"large": {**Tool("large", "web", "1.0.0").settings(), "valueFiles": ["values.yaml"]}}),
+        )
+        results.time("large preview", lambda: large.preview("--expect-no-changes"))
+    if mirror:
+        monitoring = [Tool("monitoring", "kube-prometheus-stack", "88.5.3")]
+        with open_site(mirror) as site:
+            results.time("script monitoring", Scripts(site, monitoring).install)
+        with open_site(mirror) as site:
+            stack = our_stack(site, monitoring)
+            results.time("monitoring install", up(stack))
+            results.time("monitoring preview", lambda: stack.preview("--expect-no-changes"))
+            results.time("monitoring move", up(stack, owner="argocd"))
+    if (upstream := CHECKOUT.parent / "shared" / "upstream" / "argo-cd").is_dir():
+        with open_site(mirror, argocd=False) as site:
+            (site.box.charts_dir / "argo-cd").symlink_to(upstream)
+            stack = our_stack(site, ())
+            argocd = {"install": "manifests", "version": "v3.4.3", "manifestsUrl": f"{site.box.charts_url}/argo-cd"}
+            results.time("manifests install", up(stack, argocd=argocd))
+            results.time("manifests preview", lambda: stack.preview("--expect-no-changes"))
+
+
+def _repository(site: Site, name: str, content: Path | None = None) -> str:
+    bare = site.box.git_dir / f"{name}.git"
+    site.run("git", "init", "--bare", bare)
+    for command in (["add", "--all"], ["commit", "--message=Add"]) if content else ():
+        site.run("git", f"--git-dir={bare}", f"--work-tree={content}", *command)
+    return f"{site.box.git_url}/{name}.git"
+
+
+def _peak_memory(project: Path, running: list[bool]) -> float:
+    """Of the Python processes that work in the project, together, in MB."""
+    peak = 0.0
+    while running:
+        pages = 0
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").readlink() == project and "python" in (process / "exe").readlink().name[:6]:
+                    pages += int((process / "statm").read_text().split()[1])
+        peak = max(peak, pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+        time.sleep(0.5)
+    if not peak:
+        raise SandboxError("found no process of the program to measure")
+    return peak
+
+
+SUITES = {"moves": moves, "previews": previews, "slow-pods": slow_pods, "scale": scale, "others": others}
+
+ROWS = [
+    Row("Install 24 tools", "install", "script install", faster=2),
+    *(Row(f"Move 24 tools to `{owner}`", f"to {owner}", f"script to {owner}", faster=2) for owner in OWNERS),
+    Row("Remove one tool", "remove", "script remove"),
+    Row("Destroy the other 23", "destroy", "script destroy", faster=2),
+    Row("Install, pods ready after 10 s, against serial helm", "slow install", "slow script", faster=6),
+    Row("The same, against helmfile", "slow install", "slow helmfile", within=1.25),
+    *(
+        Row(
+            f"Preview, `{owner}`, against bare Releases", f"preview {owner}", f"bare preview beside {owner}", within=1.3
+        )
+        for owner in OWNERS
+    ),
+    *(Row(f"With the policy pack, `{owner}`", f"policy {owner}", f"preview {owner}", within=2) for owner in OWNERS),
+    *(Row(f"With one tool changed, `{owner}`", f"changed {owner}", f"preview {owner}", within=2) for owner in OWNERS),
+    *(
+        Row(f"{work.title()} 100 small tools, against 10", f"{work} 100", f"{work} 10", within=10)
+        for work in ("install", "move", "preview")
+    ),
+    Row("Peak memory of our processes, 100 tools", "memory 100", within=500),
+    Row("Install 24 charts from Git", "git install"),
+    Row("Preview them", "git preview"),
+    Row("Move them to a root in Git", "git root"),
+    Row("Preview them there", "git root preview"),
+    Row("Install a tool with 100 kB of values", "large install"),
+    Row("Preview it", "large preview"),
+    Row("Install kube-prometheus-stack alone", "monitoring install", "script monitoring"),
+    Row("Preview it", "monitoring preview"),
+    Row("Move it to `argocd`", "monitoring move"),
+    Row("Install Argo CD from its manifests", "manifests install"),
+    Row("Preview it", "manifests preview"),
+]
