@@ -57,6 +57,8 @@ class Scripts:
             root = self._spec(Tool("root", "mini-root", "1.0.0", {"applications": children}), "argocd")
             self._apply("Application", "root", spec={**root, "syncPolicy": {"automated": {}}})
             self._kubectl("wait", f"application/root-{tool.name}", "--for=create", "--timeout=600s")
+            # Over matching objects it is Synced at once, tracks none of them, and never syncs by itself.
+            self._patch(f"root-{tool.name}", {"operation": {"sync": {"syncOptions": _OPTIONS}}})
             self._wait(f"root-{tool.name}")
 
     def to_helm(self) -> None:
@@ -92,7 +94,10 @@ class Scripts:
             )
 
     def _set_policy(self, name: str, policy: dict[str, Any] | None) -> None:
-        self._kubectl("patch", "application", name, "--type=merge", "-p", json.dumps({"spec": {"syncPolicy": policy}}))
+        self._patch(name, {"spec": {"syncPolicy": policy}})
+
+    def _patch(self, name: str, change: dict[str, Any]) -> None:
+        self._kubectl("patch", "application", name, "--type=merge", "-p", json.dumps(change))
 
     def _drop(self, name: str) -> None:
         self._set_policy(name, None)

@@ -39,6 +39,8 @@ def prepare(directory: Path, kubeconfig: Path) -> dict[str, str]:
         "KUBECONFIG": str(kubeconfig),
         "KUBECACHEDIR": str(directory / "kube-cache"),
         "KUBERC": "off",
+        # An installed package has its bytecode, and compiling the checkout anew would slow every run.
+        "PYTHONDONTWRITEBYTECODE": "",
         "PULUMI_HOME": str(pulumi_home),
         "PULUMI_BACKEND_URL": f"file://{state}",
         "PULUMI_CONFIG_PASSPHRASE": "sandbox",

@@ -102,6 +102,8 @@ def key_of(entry: Object) -> Key:
 def compare(box: Sandbox, before: Snapshot, after: Snapshot, namespaces: set[str] | None = None) -> Comparison:
     """Of the whole cluster, or of some namespaces."""
     watched = {key: found for key, found in before.objects.items() if namespaces is None or key.namespace in namespaces}
+    ending = {name for name, found in before.of("namespaces").items() if "deletionTimestamp" in found["metadata"]}
+    watched = {key: found for key, found in watched.items() if (key.namespace or key.name) not in ending}
     deleted = {key_of(entry) for entry in writes_since(box, before.audit_position) if entry["verb"] == "delete"}
     kept = {
         key: after.objects[key]

@@ -1,5 +1,6 @@
 """Argo CD and a platform's tools on Kubernetes, each owned by Helm, an Application or an app-of-apps root."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -50,4 +51,12 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    # Importing makes many objects and no garbage, so looking for some would only slow the start.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()

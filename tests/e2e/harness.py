@@ -46,7 +46,7 @@ def next_owner(owner, by=1):
 
 def run(box, *command, stdin=None, check=True, cwd=None):
     done = subprocess.run(command, env=box.env, input=stdin, cwd=cwd, text=True, capture_output=True, check=False)
-    assert done.returncode == 0 or not check, done.stderr
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done
 
 

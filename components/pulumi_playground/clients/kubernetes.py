@@ -131,7 +131,10 @@ class Cluster:
             return []
         path = self._path(Ref(group, kind, namespace, ""))
         accept = _METADATA_LIST if metadata_only else "application/json"
-        items = self._json("GET", path, accept=accept, label_selector=selector or None).get("items") or []
+        # The kind's CRD may have gone since discovery.
+        items = (self._unless_gone("GET", path, accept=accept, label_selector=selector or None) or {}).get(
+            "items"
+        ) or []
         return [{**item, "apiVersion": served.api_version, "kind": kind} for item in items]
 
     def create(self, new: Object) -> Object | None:

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pulumi
-from pulumi_kubernetes.helm.v3 import Release
 
 from pulumi_playground.engine import resources
 from pulumi_playground.engine.futures import Gate, as_output, passed, recorded, value_of
@@ -48,33 +47,33 @@ class HelmRelease(NoResource):
         hooks_off = run.from_plan(lambda tool: not tool.plan.mark.hooks)
         has_secrets = bool(dig(session.settings.secrets, blueprint.secrets_key, "values") is not None)
         frozen = ["chart", "version", "repositoryOpts", "values", "valueYamlFiles"] if blueprint.settings.paused else []
-        self.release = Release(
-            run.name,
-            name=blueprint.release_name,
-            namespace=blueprint.namespace,
-            chart=planned(lambda release: release.chart),
-            version=planned(lambda release: release.version),
-            repository_opts=planned(lambda release: {"repo": release.repo} if release.repo else None),
+        inputs = {
+            "name": blueprint.release_name,
+            "namespace": blueprint.namespace,
+            "chart": planned(lambda release: release.chart),
+            "version": planned(lambda release: release.version),
+            "repositoryOpts": planned(lambda release: {"repo": release.repo} if release.repo else None),
             # As text, values arrive exactly as Helm reads them. The provider copies them into `values` in the state.
-            value_yaml_files=[planned(lambda release: pulumi.StringAsset(yaml_text.dump(release.values)))],
-            values=pulumi.Output.secret({}) if has_secrets else None,
-            allow_null_values=True,
-            reset_values=True,
-            description=run.prepared.output,
-            postrender=session.identity.id.apply(lambda stack_id: str(postrenderer_path(stack_id, blueprint.name))),
+            "valueYamlFiles": [planned(lambda release: pulumi.StringAsset(yaml_text.dump(release.values)))],
+            "values": pulumi.Output.secret({}) if has_secrets else None,
+            "allowNullValues": True,
+            "resetValues": True,
+            "description": run.prepared.output,
+            "postrender": session.identity.id.apply(lambda stack_id: str(postrenderer_path(stack_id, blueprint.name))),
             # The provider reads the first on install and the second on upgrade.
-            disable_webhooks=hooks_off,
-            disable_crd_hooks=hooks_off,
-            replace=True,
+            "disableWebhooks": hooks_off,
+            "disableCRDHooks": hooks_off,
+            "replace": True,
+            # From Kubernetes 1.27 on it checks nothing, yet downloads the API's schema for every release.
+            "disableOpenapiValidation": True,
             # The handover applies the CRDs and does the waiting, alike for every owner.
-            skip_crds=True,
-            skip_await=True,
-            timeout=run.from_plan(lambda tool: tool.plan.mark.timeout),
-            max_history=_RELEASES_KEPT,
-            opts=run.options([run.ownership, *run.secrets]).merge(
-                pulumi.ResourceOptions(retain_on_delete=True, ignore_changes=frozen)
-            ),
-        )
+            "skipCrds": True,
+            "skipAwait": True,
+            "timeout": run.from_plan(lambda tool: tool.plan.mark.timeout),
+            "maxHistory": _RELEASES_KEPT,
+        }
+        options = run.options([run.ownership, *run.secrets]).merge(pulumi.ResourceOptions(ignore_changes=frozen))
+        self.release = resources.Retained("kubernetes:helm.sh/v3:Release", run.name, inputs, options)
         self.resources = [self.release]
 
     async def apply(self, planned: Planned, tool: ToolPlan, hand_over: HandOver) -> bool:

@@ -69,12 +69,22 @@ class KubernetesProvider(pulumi.ProviderResource):
         super().__init__("kubernetes", name, {**inputs, **settings}, opts)
 
 
-class KubernetesObject(pulumi.CustomResource):
-    """An object of any kind, by server-side apply. Retained: a rename or a new owner must not delete it."""
+class Retained(pulumi.CustomResource):
+    """A resource of the Kubernetes provider that Pulumi never deletes, since a rename or a new owner would destroy it.
+
+    The SDK's classes add nothing here, and importing them would slow every run.
+    """
+
+    def __init__(self, token: str, name: str, inputs: Inputs, opts: pulumi.ResourceOptions) -> None:
+        opts = opts.merge(pulumi.ResourceOptions(retain_on_delete=True, version=PROVIDER_VERSION))
+        super().__init__(token, name, inputs, opts)
+
+
+class KubernetesObject(Retained):
+    """An object of any kind, by server-side apply."""
 
     def __init__(self, name: str, api_version: str, kind: str, inputs: Inputs, opts: pulumi.ResourceOptions) -> None:
         token = f"kubernetes:{api_version if '/' in api_version else f'core/{api_version}'}:{kind}"
-        opts = opts.merge(pulumi.ResourceOptions(retain_on_delete=True, version=PROVIDER_VERSION))
         super().__init__(token, name, {**inputs, "apiVersion": api_version, "kind": kind}, opts)
 
 

@@ -199,7 +199,7 @@ def _record(tool: ToolPlan) -> dict[str, Any]:
     """What a plan may change without any work. As inputs of Ownership, these show in the preview and obey --target."""
     mark = tool.plan.mark
     secret_values = [fields.show(path) for path in fields.leaves(tool.plan.wanted.secret_values)]
-    values = (mark.on_remove, mark.delete_data, mark.paused, [str(ref) for ref in mark.wiring], secret_values)
+    values = (mark.on_remove, mark.delete_data, mark.paused, mark.wired if mark.wiring else None, secret_values)
     return {key: value or None for key, value in zip(_RECORDED, values, strict=True)}
 
 

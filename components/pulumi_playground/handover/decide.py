@@ -68,10 +68,25 @@ def _with_policy(mark: Mark, wanted: Wanted) -> Mark:
     return mark.but(
         stack=wanted.stack.name,
         wiring=tuple(wanted.wiring),
+        wired=wanted.stack.digest(list(wanted.wiring.values())),
         on_remove=settings.on_remove or ("abandon" if mark.adopted else "uninstall"),
         delete_data=settings.delete_data,
         paused=settings.paused,
     )
+
+
+def _while_wiring(old: Mark | None, new: Mark) -> Mark:
+    if not new.wiring and not (old and old.wiring):
+        return new
+    settled = not old or old.wired == new.wired
+    return new.but(wiring=_union(old.wiring if old else (), new.wiring), wired=new.wired if settled else "")
+
+
+def _rewire(wanted: Wanted, old: Mark | None) -> tuple[Step, ...]:
+    """A run that was killed during Pulumi's update leaves objects that its state takes for unchanged."""
+    if not old or old.wired or not wanted.wiring:
+        return ()
+    return (steps.Apply(tuple(wanted.wiring.values()), stamps.Holder("pulumi", old.namespace, old.release)),)
 
 
 def _claim(wanted: Wanted, mark: Mark, *more: Step) -> tuple[Step, ...]:
@@ -88,9 +103,10 @@ def _without_work(wanted: Wanted, seen: Observation) -> Plan:
         mark = mark.but(wiring=_union(old.wiring, mark.wiring))
     removed, kept = _split_dropped([ref for ref in old.wiring if ref not in mark.wiring], old, mark, seen)
     mark = mark.but(kept=_union(mark.kept, kept))
-    during = mark.but(wiring=_union(old.wiring, mark.wiring))
+    during = _while_wiring(old, mark)
     claim = _claim(wanted, during) if mark != old else ()
-    tidy = (steps.Keep(kept, wanted.release), steps.Prune(removed), steps.WriteMark(mark)) if during != mark else ()
+    dropping = (steps.Keep(kept, wanted.release), steps.Prune(removed)) if kept or removed else ()
+    tidy = (*_rewire(wanted, old), *dropping, steps.WriteMark(mark)) if during != mark else ()
     return Plan(
         wanted,
         mark,
@@ -101,11 +117,15 @@ def _without_work(wanted: Wanted, seen: Observation) -> Plan:
     )
 
 
+def _may_delete_data(old: Mark | None, new: Mark) -> bool:
+    return bool(old and old.delete_data and new.delete_data)
+
+
 def _split_dropped(
     dropped: Iterable[Ref], old: Mark | None, new: Mark, seen: Observation
 ) -> tuple[tuple[Ref, ...], tuple[Ref, ...]]:
     """What goes, and what stays because it holds data. A namespace may hold anyone's, so no update deletes one."""
-    may_delete = bool(old and old.delete_data and new.delete_data)
+    may_delete = _may_delete_data(old, new)
     live = [ref for ref in dropped if ref in seen.live]
     kept = [
         ref
@@ -166,7 +186,7 @@ class _Decision:
         self._refuse_if_disturbing(comparison, outline, before)
 
         owner, work = OWNERS[wanted.holder.kind], self._work(mark, comparison, outline)
-        during = mark.but(
+        during = _while_wiring(old, mark).but(
             done=False,
             moving=self.moving,
             installed=bool(old and old.installed) or self.adopting,
@@ -174,9 +194,8 @@ class _Decision:
             pending=wanted.inputs,
             applications=_union(self.holders.applications, mark.applications),
             objects=_union(before, mark.objects),
-            wiring=_union(old.wiring if old else (), mark.wiring),
             # An update that drops data is finished by the rerun, under the same rule.
-            delete_data=bool(old and old.delete_data) and mark.delete_data,
+            delete_data=_may_delete_data(old, mark),
         )
         pinned, application = self.same or work.irregular, owner.application(wanted, mark)
         return Plan(
@@ -314,7 +333,9 @@ class _Decision:
         # Helm would delete what has left the chart to become wiring.
         spared += tuple(ref for ref in wanted.wiring if ref in seen.manifest and ref not in render.objects)
         plan += [steps.Keep((*outline.kept, *spared), wanted.release)] if outline.kept or spared else []
-        if not mark.delete_data and (sets := tuple(ref for ref in outline.removed if ref.kind == "StatefulSet")):
+        if not _may_delete_data(self.old, mark) and (
+            sets := tuple(ref for ref in outline.removed if ref.kind == "StatefulSet")
+        ):
             plan.append(steps.RetainClaims(sets))
         # A namespace that the chart renders may be made by our own first step.
         wanted_stamps = {
@@ -339,7 +360,7 @@ class _Decision:
 
     def _tidy(self, mark: Mark, outline: Outline) -> list[Step]:
         wanted, old = self.wanted, self.old
-        plan: list[Step] = [steps.Prune(outline.removed)] if outline.removed else []
+        plan: list[Step] = [*_rewire(wanted, old), *([steps.Prune(outline.removed)] if outline.removed else [])]
         # A root that this run drops or renames would bring its child back until Pulumi deletes it, which comes last.
         roots = {root for holder in self.losers for root in self.seen.survey.parents_of(holder)} - {wanted.root}
         plan += [steps.Silence(root) for root in sorted(roots) if self._is_our_root(root)]

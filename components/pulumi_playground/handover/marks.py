@@ -85,6 +85,8 @@ class Mark(BaseModel):
     objects: tuple[Ref, ...] = ()
     hook_objects: tuple[Ref, ...] = ()
     wiring: tuple[Ref, ...] = ()
+    wired: str = ""
+    """A digest of the wiring objects. Empty while Pulumi is changing them."""
     kept: tuple[Ref, ...] = ()
     """Objects with data that an update dropped from the render."""
     claim_prefixes: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ def observe_objects(cluster: Cluster, wanted: Wanted, seen: Observation, render:
     for holder in holders & survey.applications.keys():
         refs.update(resources_of(survey.applications[holder]))
     old = seen.predecessor
+    refs = {ref for ref in refs if not ref.namespace or ref.namespace in survey.namespaces}
     return replace(
         seen,
         live=read_objects(cluster, refs, {ref: found["apiVersion"] for ref, found in render.objects.items()}),

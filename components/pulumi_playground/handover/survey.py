@@ -1,4 +1,4 @@
-"""Who holds what on the whole cluster, from three lists."""
+"""Who holds what on the whole cluster, from a few lists."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ class Survey:
     marks: Mapping[Ref, Mark] = field(default_factory=dict)
     releases: Mapping[Holder, Sequence[Record]] = field(default_factory=dict)
     applications: Mapping[Holder, Object] = field(default_factory=dict)
+    namespaces: frozenset[str] = frozenset()
 
     def mark(self, namespace: str, release: str) -> Mark | None:
         return self.marks.get(mark_ref(namespace, release))
@@ -73,13 +74,15 @@ class Survey:
 
 def take_survey(cluster: Cluster) -> Survey:
     cluster.discover()
-    marks, releases, listed = (
+    marks, releases, listed, namespaces = (
         cluster.start(read_marks, cluster),
         cluster.start(read_records, cluster),
         cluster.start(cluster.find, "argoproj.io", "Application"),
+        cluster.start(lambda: cluster.find("", "Namespace", metadata_only=True)),
     )
     return Survey(
         {mark.ref: mark for mark in marks.result()},
         releases.result(),
         {holder_of(found): found for found in listed.result()},
+        frozenset(found["metadata"]["name"] for found in namespaces.result()),
     )

@@ -1,0 +1,4 @@
+name: my-platform
+description: A platform from stack settings
+runtime: python
+stackConfigDir: stacks

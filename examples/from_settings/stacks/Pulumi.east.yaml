@@ -1,0 +1,3 @@
+config:
+  kubernetes:context: east
+  playground:extends: [stacks/shared.yaml]

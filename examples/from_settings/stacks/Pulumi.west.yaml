@@ -1,0 +1,4 @@
+config:
+  kubernetes:context: west
+  playground:extends: [stacks/shared.yaml]
+  playground:owner: helm
