@@ -104,6 +104,14 @@ def compare(box: Sandbox, before: Snapshot, after: Snapshot, namespaces: set[str
     watched = {key: found for key, found in before.objects.items() if namespaces is None or key.namespace in namespaces}
     ending = {name for name, found in before.of("namespaces").items() if "deletionTimestamp" in found["metadata"]}
     watched = {key: found for key, found in watched.items() if (key.namespace or key.name) not in ending}
+    # A finished Job with a time to live goes by itself, with its pods.
+    fleeting = {name for name, job in before.of("jobs").items() if "ttlSecondsAfterFinished" in job["spec"]}
+    watched = {
+        key: found
+        for key, found in watched.items()
+        if _at(found, "metadata", "labels", "job-name") not in fleeting
+        and not (key.resource == "jobs" and key.name in fleeting)
+    }
     deleted = {key_of(entry) for entry in writes_since(box, before.audit_position) if entry["verb"] == "delete"}
     kept = {
         key: after.objects[key]

@@ -10,7 +10,7 @@ from pulumi_playground.handover.marks import Stack
 from pulumi_playground.handover.releases import Record
 from pulumi_playground.handover.state import Observation, Render, Wanted
 from pulumi_playground.handover.survey import Survey
-from pulumi_playground.manifests.applications import PAUSED, essence, holder_of
+from pulumi_playground.manifests.applications import PAUSED, fingerprint, holder_of
 from pulumi_playground.manifests.fields import with_encoded_data
 from pulumi_playground.manifests.objects import Ref, annotations
 from pulumi_playground.manifests.stamps import KEPT, Holder, Tracking, restamp, stamped_application, stamps
@@ -100,8 +100,8 @@ class World:
             case steps.WriteMark(mark):
                 self.mark = mark
             case steps.Finish(mark):
-                spec = self.applications.get(mark.holder, {}).get("spec")
-                self.mark = mark.but(applied=STACK.digest(essence(spec)) if spec else str(len(self.records)))
+                live = self.applications.get(mark.holder)
+                self.mark = mark.but(applied=STACK.digest(fingerprint(live)) if live else str(len(self.records)))
             case steps.Probe(application):
                 self.applications.setdefault(holder_of(application), application)
             case steps.Pause(holder, skeleton):
@@ -115,8 +115,8 @@ class World:
             case steps.Stamp(wanted_stamps, heir):
                 for ref in wanted_stamps.keys() & self.objects.keys():
                     self._restamp(ref, wanted_stamps[ref], heir)
-            case steps.Keep(refs):
-                self.manifest = {ref: each for ref, each in self.manifest.items() if ref not in refs}
+            case steps.Keep(refs, _, taken):
+                self.manifest = {ref: each for ref, each in self.manifest.items() if ref not in (*refs, *taken)}
                 for ref in refs:
                     self._restamp(ref, {"annotations": {KEPT: "true"}}, None)
             case steps.Apply(objects, holder):

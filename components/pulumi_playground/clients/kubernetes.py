@@ -3,9 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -14,6 +13,7 @@ import urllib3
 from kubernetes.dynamic import DynamicClient
 from kubernetes.dynamic.exceptions import DynamicApiError
 
+from pulumi_playground.clients.discovery import AGGREGATED, Discovery, Kind, read_discovery
 from pulumi_playground.clients.kubeconfig import Connection
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.manifests.objects import Object, Ref
@@ -29,33 +29,12 @@ _ATTEMPTS = 7
 _UNREACHABLE_ATTEMPTS = 4
 _PASSING = {409, 429, 500, 502, 503, 504}
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_DISCOVERY = ",".join(
-    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
-)
 
 
 class ApiError(PlaygroundError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
-
-
-@dataclass(frozen=True)
-class Kind:
-    api_version: str
-    plural: str
-    namespaced: bool
-    verbs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Discovery:
-    kinds: Mapping[tuple[str, str], Kind]
-    """By group and kind, in the preferred version."""
-    api_versions: frozenset[str]
-    """As Helm's .Capabilities.APIVersions has them."""
-    unavailable: frozenset[str]
-    """Groups whose server is down. They look empty, and are not."""
 
 
 class Cluster:
@@ -101,8 +80,8 @@ class Cluster:
         with self._discovering:
             if self._discovery is None or (again and self._discovered_at < asked_at):
                 self._discovered_at = time.monotonic()
-                self._discovery = _read_discovery(
-                    [self._json("GET", root, accept=_DISCOVERY) for root in ("/api", "/apis")]
+                self._discovery = read_discovery(
+                    [self._json("GET", root, accept=AGGREGATED) for root in ("/api", "/apis")]
                 )
             return self._discovery
 
@@ -314,25 +293,3 @@ def _explain(error: DynamicApiError) -> tuple[int, str]:
     if error.status == 401:
         message += "; the credentials of kubernetes:kubeconfig were not accepted, or its exec plugin failed"
     return int(error.status or 0), message
-
-
-def _read_discovery(documents: list[Object]) -> Discovery:
-    kinds: dict[tuple[str, str], Kind] = {}
-    api_versions, unavailable = set(), set()
-    for document in documents:
-        if "items" not in document:
-            raise PlaygroundError("kubernetes:kubeconfig: the cluster is too old; Kubernetes 1.27 or later is needed")
-        for entry in document["items"]:
-            group = entry["metadata"].get("name", "")
-            for version in entry.get("versions") or ():
-                api_version = f"{group}/{version['version']}".lstrip("/")
-                api_versions.add(api_version)
-                if version.get("freshness") == "Stale":
-                    unavailable.add(group)
-                for resource in version.get("resources") or ():
-                    if name := (resource.get("responseKind") or {}).get("kind"):
-                        api_versions.add(f"{api_version}/{name}")
-                        scoped = resource["scope"] == "Namespaced"
-                        verbs = tuple(resource.get("verbs") or ())
-                        kinds.setdefault((group, name), Kind(api_version, resource["resource"], scoped, verbs))
-    return Discovery(kinds, frozenset(api_versions), frozenset(unavailable))

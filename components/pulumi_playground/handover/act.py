@@ -14,7 +14,7 @@ from pulumi_playground.handover.health import Progress
 from pulumi_playground.handover.marks import Mark, Stack, write_mark
 from pulumi_playground.handover.state import Observation
 from pulumi_playground.handover.syncing import Syncer, probe, tool_lacks
-from pulumi_playground.manifests.applications import essence, repositories_of, resources_of
+from pulumi_playground.manifests.applications import fingerprint, repositories_of, resources_of
 from pulumi_playground.manifests.objects import CRD, WORKLOADS, Object, Ref, dig
 from pulumi_playground.manifests.stamps import Holder, restamp
 
@@ -63,8 +63,8 @@ class Actor:
                 self._arm(release, always)
             case steps.Stamp(stamps, heir, rendered):
                 cluster.each(lambda ref: self._stamp(ref, stamps[ref], heir, rendered), stamps)
-            case steps.Keep(refs, release):
-                releases.forget_objects(cluster, release, refs)
+            case steps.Keep(refs, release, taken):
+                releases.forget_objects(cluster, release, {*refs, *taken})
                 keeping.set_free(cluster, refs)
             case steps.RetainClaims(refs):
                 keeping.retain_claims(cluster, refs)
@@ -122,12 +122,13 @@ class Actor:
 
     def _finished(self, mark: Mark, marked_keep: tuple[Ref, ...]) -> Mark:
         if self._synced:
-            tracked = [ref for ref, entry in resources_of(self._synced).items() if not entry.get("requiresPruning")]
+            entries = resources_of(self._synced).items()
+            tracked = [ref for ref, entry in entries if not entry.get("requiresPruning") and ref not in mark.borrowed]
             has_claims = mark.has_claims or any(ref.kind == "PersistentVolumeClaim" for ref in tracked)
             keeping.guard(self.cluster, tracked, has_claims=has_claims, marked_keep=marked_keep)
             objects = tuple(dict.fromkeys([*mark.objects, *tracked]))
             return mark.but(
-                applied=self.stack.digest(essence(self._synced["spec"])), objects=objects, has_claims=has_claims
+                applied=self.stack.digest(fingerprint(self._synced)), objects=objects, has_claims=has_claims
             )
         records = releases.records_of(self.cluster, mark.holder) if mark.holder.kind == "release" else []
         return mark.but(applied=str(records[-1].revision) if records else "")

@@ -5,9 +5,9 @@ import textwrap
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover.rivals import Holders, listing
 from pulumi_playground.handover.state import Observation, Wanted
-from pulumi_playground.manifests import yaml_text
+from pulumi_playground.manifests import fields, yaml_text
 from pulumi_playground.manifests.applications import essence, sources_of
-from pulumi_playground.manifests.masking import mask
+from pulumi_playground.manifests.masking import MASK, mask
 from pulumi_playground.manifests.objects import Object, dig
 from pulumi_playground.manifests.values import merge
 
@@ -39,6 +39,9 @@ def mismatch(wanted: Wanted, holders: Holders, seen: Observation, effects: list[
     message = f"{wanted.blueprint.path}: adopting {listing(holders.strangers)} would {listing(effects)}. "
     if not (theirs := _their_settings(holders, seen)):
         return AdoptionMismatchError(message + "Change the settings until they render what is live")
+    for path in fields.leaves(wanted.secret_values):
+        if fields.read(theirs, ("values", *path)) is not fields.ABSENT:
+            theirs = fields.write(theirs, ("values", *path), MASK)
     text = yaml_text.dump({key: value for key, value in mask(theirs).items() if value})
     return AdoptionMismatchError(
         message + "Adopt it with the settings that it runs with, and change them in a later run. "

@@ -12,6 +12,7 @@ from pulumi_playground.composition.blueprint import Blueprint
 from pulumi_playground.composition.wiring import Bcrypt, Composed, Password, Secret, SecretText
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover.marks import Stack
+from pulumi_playground.manifests.generated import LONGEST_FOR_BCRYPT
 from pulumi_playground.manifests.objects import Object, Ref, dig
 from pulumi_playground.settings.base import suggestion
 from pulumi_playground.settings.repositories import Credentials, Repository
@@ -19,7 +20,6 @@ from pulumi_playground.settings.stack import StackSettings
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _BCRYPT_BASE64 = b"./" + _BASE64[:-2]
-_LONGEST_FOR_BCRYPT = 72
 _REPOSITORY_FIELDS = ("password", "sshPrivateKey")
 
 
@@ -69,9 +69,9 @@ class Passwords:
         import bcrypt  # Few stacks need it.
 
         password, where = self.text(hashed.password).encode(), f"secrets.{hashed.password.tool}.{hashed.password.field}"
-        if len(password) > _LONGEST_FOR_BCRYPT:
+        if len(password) > LONGEST_FOR_BCRYPT:
             raise PlaygroundError(
-                f"{where}: is stored as a bcrypt hash, which takes at most {_LONGEST_FOR_BCRYPT} bytes"
+                f"{where}: is stored as a bcrypt hash, which takes at most {LONGEST_FOR_BCRYPT} bytes"
             )
         salt = base64.b64encode(self._derive(f"salt of {where}")[:16])[:22].translate(
             bytes.maketrans(_BASE64, _BCRYPT_BASE64)

@@ -2,7 +2,7 @@
 
 from pulumi_playground.clients.kubernetes import Cluster
 from pulumi_playground.handover import releases
-from pulumi_playground.handover.holds import compare
+from pulumi_playground.handover.holds import Terms, compare
 from pulumi_playground.handover.marks import Mark
 from pulumi_playground.handover.observe import read_objects
 from pulumi_playground.handover.rivals import listing
@@ -27,7 +27,7 @@ def find_drift(cluster: Cluster, survey: Survey, mark: Mark) -> list[str]:
     if records := survey.releases.get(mark.holder):
         manifest = releases.manifest_of(cluster, releases.read_payload(cluster, records[-1]))
         seen = Observation(live=live, manifest=manifest)
-        changes = compare(Render(manifest), seen, mark.holds, "update", lambda _: "", same=True).changes
+        changes = compare(Render(manifest), seen, Terms("update", same=True, earlier=mark.holds)).changes
         found += [f"{ref} was edited: {listing(show(each.path) for each in edits)}" for ref, edits in changes.items()]
     return found
 

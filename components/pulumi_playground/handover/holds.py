@@ -38,23 +38,36 @@ class Comparison:
     """The value of each held field that has a live one."""
     uncarried: list[tuple[Ref, Path]] = field(default_factory=list)
     """Generated text that cannot be fitted into the new render."""
+    renewed: bool = False
+    """A held checksum changes, to restart the pods."""
     beyond_argocd: bool = False
     """Some change lies in a field that Argo CD is told to ignore, so we must apply it ourselves."""
 
 
-def compare(
-    render: Render, seen: Observation, earlier: tuple[Hold, ...], mode: Mode, digest: Callable[[Any], str], same: bool
-) -> Comparison:
-    """`earlier` are the mark's holds. `same`: the settings are as before, so no second render was made."""
+@dataclass(frozen=True)
+class Terms:
+    mode: Mode
+    same: bool
+    """The settings are as before, so no second render was made."""
+    earlier: tuple[Hold, ...]
+    digest: Callable[[Any], str] = str
+    passwords: tuple[str, ...] = field(default=(), repr=False)
+    """The values that the chart may have hashed."""
+    renewing: bool = False
+    """An unfinished run has changed the configuration, and may not have restarted the pods."""
+
+
+def compare(render: Render, seen: Observation, terms: Terms) -> Comparison:
     result = Comparison()
     held_before: dict[Ref, dict[Path, Hold]] = {}
-    for hold in earlier:
+    for hold in terms.earlier:
         held_before.setdefault(hold.ref, {})[hold.path] = hold
     for ref, found in render.objects.items():
         result.objects[ref] = found
-        _ObjectComparison(ref, render, seen, held_before.get(ref, {}), mode, digest, same, result).run()
+        _ObjectComparison(ref, render, seen, held_before.get(ref, {}), terms, result).run()
     _share_generated_values(render, result)
-    _renew_checksums(render, seen, result)
+    if terms.renewing or any(map(_is_new_configuration, result.changes.items())):
+        _renew_checksums(render, seen, result)
     for hold in result.holds:
         # Argo CD puts back the whole live list where it does not know how to merge it.
         unmergeable = int if is_built_in(hold.ref.group) else (int, tuple)
@@ -71,9 +84,7 @@ class _ObjectComparison:
     render: Render
     seen: Observation
     earlier: Mapping[Path, Hold]
-    mode: Mode
-    digest: Callable[[Any], str]
-    same: bool
+    terms: Terms
     result: Comparison
 
     def __post_init__(self) -> None:
@@ -88,8 +99,7 @@ class _ObjectComparison:
         for path in _filled_in_at_run_time(self.ref, self.rendered, self.render):
             self._hold(path, "runtime")
         for path, hold in self.earlier.items():
-            unchanged = self.same or hold.rendered == self.digest(read(self.rendered, path))
-            if self.live and unchanged and (self.same or hold.why in ("owner", "others")):
+            if self._still_holds(hold):
                 self._hold(path, hold.why)
         if not self.live:
             return
@@ -103,15 +113,24 @@ class _ObjectComparison:
             else:
                 self._change(path, read(self.rendered, path))
 
+    def _still_holds(self, hold: Hold) -> bool:
+        if hold.why in ("generated", "runtime"):
+            return self.terms.same
+        return bool(self.live) and (
+            self.terms.same or hold.rendered == self.terms.digest(read(self.rendered, hold.path))
+        )
+
     def _reason_to_hold(self, path: Path, live: Object, previous: Object | None) -> Why | None:
         if self.ref in self.render.loose_crds and path[-1] != "caBundle":
             return None
         by_controller = _owns(live, path, lambda entry: entry.get("manager") == "kube-controller-manager")
         by_others = by_controller or _owns(live, path, lambda entry: not by_an_owner(entry))
-        if self.mode == "freeze":
+        if self.terms.mode == "freeze":
             return "others" if by_others else "owner"
         set_anew = path in self.earlier or (previous is not None and read(previous, path) != read(self.rendered, path))
-        if by_others and not set_anew and (self.mode == "move" or by_controller or path[-1] == "caBundle"):
+        # A field that the old owner still shares has the value that it rendered, so the difference is the user's.
+        set_anew = set_anew or (previous is None and _owns(live, path, by_an_owner, exactly=True))
+        if by_others and not set_anew and (self.terms.mode == "move" or by_controller or path[-1] == "caBundle"):
             return "others"
         return None
 
@@ -121,7 +140,9 @@ class _ObjectComparison:
         if live is ABSENT:
             return
         encoded = self.ref.kind == "Secret" and path[0] == "data"
-        value = carry_over(read(self.rendered, path), read(self.second, path), live, encoded=encoded)
+        value = carry_over(
+            read(self.rendered, path), read(self.second, path), live, self.terms.passwords, encoded=encoded
+        )
         if value is ABSENT:
             self.result.uncarried.append((self.ref, path))
         elif value != live:
@@ -133,7 +154,7 @@ class _ObjectComparison:
         if self._is_held(path):
             return
         self.held.append(path)
-        rendered = self.digest(read(self.rendered, path)) if why in ("owner", "others") else ""
+        rendered = self.terms.digest(read(self.rendered, path)) if why in ("owner", "others") else ""
         self.result.holds.append(Hold(ref=self.ref, path=path, why=why, rendered=rendered))
         if not self.live:
             return
@@ -174,8 +195,10 @@ class _ObjectComparison:
             yield path[:end]
 
 
-def _owns(live: Object, path: Path, managed_by: Callable[[Mapping[str, Any]], bool]) -> bool:
-    return any(fields.overlaps(path, owned) for owned in fields.managed_paths(live, managed_by))
+def _owns(live: Object, path: Path, managed_by: Callable[[Mapping[str, Any]], bool], *, exactly: bool = False) -> bool:
+    return any(
+        path == owned if exactly else fields.overlaps(path, owned) for owned in fields.managed_paths(live, managed_by)
+    )
 
 
 def _filled_in_at_run_time(ref: Ref, rendered: Object, render: Render) -> Iterator[Path]:
@@ -211,17 +234,13 @@ def _share_generated_values(render: Render, result: Comparison) -> None:
 
 def _renew_checksums(render: Render, seen: Observation, result: Comparison) -> None:
     """A checksum over a generated value is held too, yet must restart the pods when their configuration changes."""
-    if not any(
-        ref[:2] in (("", "Secret"), ("", "ConfigMap")) and _data_changes(changes)
-        for ref, changes in result.changes.items()
-    ):
-        return
     for hold, value in _generated(render, result):
         if hold.path[:4] == _POD_ANNOTATIONS and (live := read(seen.live.get(hold.ref), hold.path)):
             result.values[hold.ref, hold.path] = value
             result.changes.setdefault(hold.ref, []).append(Change(hold.path, live, value, generated=True))
-            result.beyond_argocd = True
+            result.renewed = result.beyond_argocd = True
 
 
-def _data_changes(changes: list[Change]) -> bool:
-    return any(change.path[0] != "metadata" for change in changes)
+def _is_new_configuration(entry: tuple[Ref, list[Change]]) -> bool:
+    ref, changes = entry
+    return ref[:2] in (("", "Secret"), ("", "ConfigMap")) and any(change.path[0] != "metadata" for change in changes)

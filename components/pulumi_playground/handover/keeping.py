@@ -3,8 +3,17 @@
 from collections.abc import Iterable
 
 from pulumi_playground.clients.kubernetes import Cluster
-from pulumi_playground.handover.observe import claims_of
-from pulumi_playground.manifests.objects import CRD, Object, Ref, annotations, claim_prefixes, dig, holds_data
+from pulumi_playground.handover.observe import claims_in
+from pulumi_playground.manifests.objects import (
+    CRD,
+    Object,
+    Ref,
+    annotations,
+    claim_prefixes,
+    dig,
+    holds_data,
+    made_from_templates,
+)
 from pulumi_playground.manifests.stamps import KEPT, PROTECTED, SYNC_OPTIONS, Tracking, restamp
 
 
@@ -34,5 +43,5 @@ def retain_claims(cluster: Cluster, refs: Iterable[Ref]) -> None:
         if not live or "Delete" not in (dig(live, "spec", "persistentVolumeClaimRetentionPolicy") or {}).values():
             continue
         cluster.edit(ref, lambda _: {"spec": {"persistentVolumeClaimRetentionPolicy": retain}}, live)
-        for claim in claims_of(cluster, ref.namespace, claim_prefixes(live)):
+        for claim in made_from_templates(claims_in(cluster, ref.namespace), claim_prefixes(live)):
             cluster.edit(claim, lambda _: {"metadata": {"ownerReferences": None}})

@@ -89,6 +89,10 @@ class Mark(BaseModel):
     """A digest of the wiring objects. Empty while Pulumi is changing them."""
     kept: tuple[Ref, ...] = ()
     """Objects with data that an update dropped from the render."""
+    borrowed: tuple[Ref, ...] = ()
+    """CRDs of a crds/ folder that were there before the tool."""
+    renewing: bool = False
+    """The unfinished run was restarting the pods for a change of their configuration."""
     claim_prefixes: tuple[str, ...] = ()
     has_claims: bool = False
     has_secret_values: bool = False

@@ -3,7 +3,7 @@
 from pulumi_playground.clients.kubernetes import Cluster
 from pulumi_playground.handover.health import Progress, await_gone
 from pulumi_playground.handover.marks import MARK
-from pulumi_playground.manifests.objects import Object, Ref, annotations
+from pulumi_playground.manifests.objects import Object, Ref, annotations, group_of
 from pulumi_playground.manifests.stamps import PREFIX
 
 MADE_BY_US = f"{PREFIX}namespace"
@@ -35,7 +35,7 @@ def remove_if_empty(cluster: Cluster, name: str, *, rendered: bool = False) -> s
     likely = [("", "ConfigMap"), ("", "PersistentVolumeClaim"), ("", "Secret")]
     for batch in (likely, [key for key in kinds if key not in likely and key[1] not in _LITTER_KINDS]):
         lists = cluster.each(lambda key: cluster.find(*key, name, metadata_only=True), batch)
-        if found := [each for items in lists for each in items if _matters(each)]:
+        if found := [each for items in lists for each in items if _matters(each, cluster)]:
             # The removal of the last tool in it will look again.
             return None if any(MARK in annotations(each) for each in found) else f"it holds {Ref.of(found[0])}"
     if hidden := discovery.unavailable - {"metrics.k8s.io"}:
@@ -44,9 +44,12 @@ def remove_if_empty(cluster: Cluster, name: str, *, rendered: bool = False) -> s
     return None
 
 
-def _matters(found: Object) -> bool:
+def _matters(found: Object, cluster: Cluster) -> bool:
     metadata = found["metadata"]
     if metadata.get("deletionTimestamp") or (found["kind"], metadata["name"]) in _LITTER:
         return False
-    # What has an owner goes or stays with that owner.
-    return found["kind"] == "PersistentVolumeClaim" or not metadata.get("ownerReferences")
+    # What has its owner in the namespace goes or stays with that owner.
+    owners = [cluster.kind(group_of(owner), owner["kind"]) for owner in metadata.get("ownerReferences") or ()]
+    return (
+        found["kind"] == "PersistentVolumeClaim" or not owners or not all(kind and kind.namespaced for kind in owners)
+    )

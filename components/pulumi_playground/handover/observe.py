@@ -1,6 +1,6 @@
 """Reads from the cluster what `decide` needs to know about one tool."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pulumi_playground.clients.kubernetes import Cluster
@@ -22,12 +22,13 @@ def observe_objects(cluster: Cluster, wanted: Wanted, seen: Observation, render:
         holders.update(mark.applications)
     for holder in holders & survey.applications.keys():
         refs.update(resources_of(survey.applications[holder]))
-    old = seen.predecessor
+    old = seen.predecessor or seen.mark
+    claims = cluster.start(claims_in, cluster, old.namespace) if old else None
     refs = {ref for ref in refs if not ref.namespace or ref.namespace in survey.namespaces}
     return replace(
         seen,
         live=read_objects(cluster, refs, {ref: found["apiVersion"] for ref, found in render.objects.items()}),
-        claims=tuple(claims_of(cluster, old.namespace, old.claim_prefixes)) if old else (),
+        claims=claims.result() if claims else {},
         release={key: payload[key] for key in ("chart", "config") if key in payload},
         manifest=manifest,
     )
@@ -40,7 +41,5 @@ def read_objects(cluster: Cluster, refs: Iterable[Ref], versions: dict[Ref, str]
     return {ref: live for ref, live in zip(refs, found, strict=True) if live}
 
 
-def claims_of(cluster: Cluster, namespace: str, prefixes: Sequence[str]) -> dict[Ref, Object]:
-    """The claims that StatefulSets made from their templates."""
-    claims = cluster.find("", "PersistentVolumeClaim", namespace) if prefixes else []
-    return {Ref.of(claim): claim for claim in claims if claim["metadata"]["name"].rstrip("0123456789") in prefixes}
+def claims_in(cluster: Cluster, namespace: str) -> dict[Ref, Object]:
+    return {Ref.of(claim): claim for claim in cluster.find("", "PersistentVolumeClaim", namespace)}

@@ -1,8 +1,8 @@
 """What differs between the owners, behind one interface."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pulumi_playground.handover import steps
 from pulumi_playground.handover.holds import Comparison
@@ -11,6 +11,8 @@ from pulumi_playground.handover.state import Observation, Wanted
 from pulumi_playground.handover.steps import Step
 from pulumi_playground.manifests import applications
 from pulumi_playground.manifests.objects import WORKLOADS, Object, Ref
+
+_WHOLE_CRD = (("spec",), ("metadata", "annotations"), ("metadata", "labels"))
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,22 @@ class Work:
     """The live objects are not what the owner last applied: after another owner, a failed run or an edit by hand."""
     differs: bool
     """Some live object may differ from the render."""
+    runs_hooks: bool
+    """The chart has hooks that will run, so no workload may change before the owner acts."""
+
+    def apply(self, refs: Iterable[Ref]) -> list[Step]:
+        objects = tuple(self.stamped[ref] for ref in refs)
+        return [steps.Apply(objects, self.wanted.holder)] if objects else []
+
+
+class Disturbance(NamedTuple):
+    text: str
+    other_settings: bool = False
+    """The live objects may have come from settings that are not ours."""
 
 
 class Owner(Protocol):
-    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> str | None:
+    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> Disturbance | None:
         """What has been done to the holder by hand, if anything."""
 
     def application(self, wanted: Wanted, mark: Mark) -> Object | None: ...
@@ -46,7 +60,7 @@ class Owner(Protocol):
 class Manifests:
     """We apply the objects ourselves."""
 
-    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> str | None:
+    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> Disturbance | None:
         return None
 
     def application(self, wanted: Wanted, mark: Mark) -> Object | None:
@@ -56,7 +70,7 @@ class Manifests:
         return []
 
     def prepare(self, work: Work) -> list[Step]:
-        return [steps.Apply(tuple(work.stamped.values()), work.wanted.holder)]
+        return work.apply(work.stamped)
 
     def finish(self, work: Work) -> list[Step]:
         awaited = tuple(
@@ -66,33 +80,41 @@ class Manifests:
 
 
 class Helm(Manifests):
-    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> str | None:
+    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> Disturbance | None:
         if not seen.survey.is_live(wanted.holder):
-            return f"{wanted.holder} was deleted"
+            return Disturbance(f"{wanted.holder} was deleted")
         newest = seen.survey.releases[wanted.holder][-1]
         if (str(newest.revision), newest.status) != (mark.applied, "deployed"):
-            return f"{wanted.holder} was changed outside this stack (revision {newest.revision}, {newest.status})"
+            return Disturbance(
+                f"{wanted.holder} was changed outside this stack (revision {newest.revision}, {newest.status})",
+                other_settings=True,
+            )
         return None
 
     def prepare(self, work: Work) -> list[Step]:
         # Helm adopts without removing a field, and never upgrades the CRDs of a crds/ folder.
-        refs = work.stamped if work.irregular and work.differs else work.loose_crds
-        applied = [steps.Apply(tuple(work.stamped[ref] for ref in refs), work.wanted.holder)] if refs else []
-        return [*applied, steps.ArmRelease(work.wanted.holder, always=work.irregular)]
+        first = work.stamped if work.irregular and work.differs and not work.runs_hooks else work.loose_crds
+        return [*work.apply(first), steps.ArmRelease(work.wanted.holder, always=work.irregular)]
+
+    def finish(self, work: Work) -> list[Step]:
+        late = work.stamped if work.irregular and work.differs and work.runs_hooks else ()
+        return [*work.apply(late), *super().finish(work)]
 
 
 class Application:
     """Standalone or a child of the root: the two differ only in who writes the spec."""
 
-    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> str | None:
+    def disturbance(self, wanted: Wanted, mark: Mark, seen: Observation) -> Disturbance | None:
         live = seen.survey.applications.get(wanted.holder)
         if not live or live["metadata"].get("deletionTimestamp"):
-            return f"{wanted.holder} was deleted"
+            return Disturbance(f"{wanted.holder} was deleted")
         if applications.is_paused(live):
-            return f"{wanted.holder} is paused; set {wanted.blueprint.path}.paused: true to keep it so"
-        if wanted.stack.digest(applications.essence(live["spec"])) != mark.applied:
-            return f"{wanted.holder} was changed outside this stack"
-        return f"{wanted.release} also holds the tool" if seen.survey.is_live(wanted.release) else None
+            return Disturbance(f"{wanted.holder} is paused; set {wanted.blueprint.path}.paused: true to keep it so")
+        if wanted.stack.digest(applications.fingerprint(live)) != mark.applied:
+            return Disturbance(f"{wanted.holder} was changed outside this stack", other_settings=True)
+        if seen.survey.is_live(wanted.release):
+            return Disturbance(f"{wanted.release} also holds the tool", other_settings=True)
+        return None
 
     def application(self, wanted: Wanted, mark: Mark) -> Object:
         settings, inherited = wanted.blueprint.settings, mark.inherited
@@ -101,6 +123,7 @@ class Application:
             notes |= {applications.SYNC_WAVE: str(wanted.wave)} if wanted.wave else {}
             notes |= {applications.UNAWAITED: "true"} if settings.paused or not settings.wait else {}
         held = applications.ignore_differences((hold.ref, hold.path) for hold in mark.holds)
+        held += applications.ignore_differences((ref, path) for ref in mark.borrowed for path in _WHOLE_CRD)
         held += [applications.CLAIM_TEMPLATE_DEFAULTS] if mark.claim_prefixes else []
         return applications.application(
             wanted.holder,
@@ -120,12 +143,16 @@ class Application:
         return [steps.Pause(wanted.holder, skeleton)]
 
     def prepare(self, work: Work) -> list[Step]:
-        ourselves = work.comparison.beyond_argocd
-        return [steps.Apply(tuple(work.stamped.values()), work.wanted.holder)] if ourselves else []
+        ours = work.stamped if work.comparison.beyond_argocd else ()
+        return work.apply(ref for ref in ours if not (work.runs_hooks and ref.kind in WORKLOADS))
 
     def finish(self, work: Work) -> list[Step]:
-        manifest = self.application(work.wanted, work.mark)
-        return [steps.Sync(manifest, hooks=work.mark.hooks, healthy=work.wanted.blueprint.settings.wait)]
+        manifest, wait = self.application(work.wanted, work.mark), work.wanted.blueprint.settings.wait
+        late = tuple(
+            ref for ref in work.stamped if ref.kind in WORKLOADS and work.runs_hooks and work.comparison.beyond_argocd
+        )
+        awaited = [steps.AwaitWorkloads(late)] if late and wait else []
+        return [steps.Sync(manifest, hooks=work.mark.hooks, healthy=wait), *work.apply(late), *awaited]
 
 
 OWNERS: Mapping[str, Owner] = {"release": Helm(), "application": Application(), "pulumi": Manifests()}

@@ -15,11 +15,12 @@ from pulumi_playground.composition.blueprint import ARGOCD, PROJECT, Blueprint
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover import controller, credentials, preview, stack_checks
 from pulumi_playground.handover.adoption import AdoptionMismatchError
-from pulumi_playground.handover.decide import decide, reasons_for_work, renders_as_before
+from pulumi_playground.handover.decide import decide
 from pulumi_playground.handover.drift import find_drift
 from pulumi_playground.handover.marks import Mark, Stack, mark_ref
 from pulumi_playground.handover.observe import observe_objects, read_objects
 from pulumi_playground.handover.project import project_manifest
+from pulumi_playground.handover.reasons import reasons_for_work, renders_as_before
 from pulumi_playground.handover.renders import render_tool, target_of, with_secret_values
 from pulumi_playground.handover.rivals import listing, own_mark
 from pulumi_playground.handover.root_plan import RootPlan, RootPlanner
@@ -159,7 +160,9 @@ class _Planner:
         if reasons_for_work(wanted, seen):
             mark = own_mark(wanted, seen)
             upgrade = bool(mark and mark.installed and mark.holder == wanted.holder)
-            twice = not renders_as_before(wanted, seen)
+            # The mark knows which fields are generated, but not whether a hook Secret is.
+            hook_secrets = mark and any(ref.kind == "Secret" for ref in mark.hook_objects)
+            twice = not renders_as_before(wanted, seen) or bool(hook_secrets)
             render = render_tool(cluster, self.renderer, wanted, crds, upgrade=upgrade, twice=twice)
             seen = self._observe_argocd(wanted, observe_objects(cluster, wanted, seen, render))
             self._check_readable(wanted)

@@ -1,6 +1,6 @@
 """Runs that would disturb a tool or could not succeed, and what to tell the user instead."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover.controller import down_message
@@ -9,8 +9,8 @@ from pulumi_playground.handover.marks import Mark
 from pulumi_playground.handover.rivals import Holders, listing, own_mark
 from pulumi_playground.handover.state import Observation, Render, Wanted
 from pulumi_playground.handover.steps import Outline
-from pulumi_playground.manifests.fields import overlaps, show
-from pulumi_playground.manifests.objects import Ref, annotations, hook_events, is_built_in
+from pulumi_playground.manifests.fields import differences, overlaps, show
+from pulumi_playground.manifests.objects import Object, Ref, annotations, hook_events, is_built_in
 from pulumi_playground.manifests.stamps import SYNC_OPTIONS, Tracking
 
 _IMMUTABLE = {
@@ -91,6 +91,26 @@ def check_changes(wanted: Wanted, render: Render, comparison: Comparison, outlin
                 f"{path}: {ref} asks Argo CD to delete and recreate it on every sync (Force=true), so a move would "
                 "disturb it; remove that annotation through the chart's values"
             )
+
+
+def check_hooks(wanted: Wanted, render: Render) -> None:
+    """Argo CD deletes and recreates a hook on every sync, and no field of one can be held."""
+    for ref, found in render.hooks.items() if wanted.holder.kind == "application" else ():
+        notes = annotations(found)
+        policies = f"{notes.get('helm.sh/hook-delete-policy')} {notes.get('argocd.argoproj.io/hook-delete-policy')}"
+        on_sync = any(event.endswith(("-install", "-upgrade")) for event in hook_events(found, under_argocd=True))
+        if not on_sync or "succeeded" in policies.lower():
+            continue
+        if ref.kind == "PersistentVolumeClaim" or (ref.kind == "Secret" and ref in render.second):
+            raise PlaygroundError(
+                f"{wanted.blueprint.path}: {ref} is a hook, which Argo CD makes anew on every sync, and what it holds "
+                "would be lost; have the chart use an existing one, or set the owner to helm"
+            )
+
+
+def crd_warnings(borrowed: Mapping[Ref, Object], seen: Observation) -> Iterator[str]:
+    if outdated := [ref for ref, found in borrowed.items() if differences(found, seen.live[ref])]:
+        yield f"left as they are, since they were there before, though the chart's differ: {listing(outdated)}"
 
 
 def hook_warnings(wanted: Wanted, render: Render, mark: Mark, unchanged: bool) -> Iterator[str]:

@@ -9,11 +9,20 @@ from pulumi_playground.errors import PlaygroundError
 from pulumi_playground.handover import delete_hooks, keeping, namespaces, pausing, releases
 from pulumi_playground.handover.health import await_gone
 from pulumi_playground.handover.marks import Mark, write_mark
-from pulumi_playground.handover.observe import claims_of, read_objects
+from pulumi_playground.handover.observe import claims_in, read_objects
 from pulumi_playground.handover.rivals import listing
 from pulumi_playground.handover.survey import Survey, take_survey
 from pulumi_playground.manifests.applications import PAUSED, resources_of
-from pulumi_playground.manifests.objects import CRD, Object, Ref, claim_prefixes, dig, holds_data, is_built_in
+from pulumi_playground.manifests.objects import (
+    CRD,
+    Object,
+    Ref,
+    claim_prefixes,
+    data_among,
+    dig,
+    is_built_in,
+    made_from_templates,
+)
 from pulumi_playground.manifests.stamps import TRACKING_ID, Holder
 
 Say = Callable[[str], None]
@@ -24,6 +33,8 @@ class Removal:
     doomed: Mapping[Ref, Object]
     kept: Mapping[Ref, Object]
     applications: tuple[Holder, ...]
+    coming: tuple[Ref, ...]
+    """Hook objects that do not exist yet. The delete hooks may leave some behind."""
 
 
 def plan_removal(cluster: Cluster, survey: Survey, mark: Mark) -> Removal:
@@ -37,18 +48,17 @@ def plan_removal(cluster: Cluster, survey: Survey, mark: Mark) -> Removal:
     )
     tracked = [ref for each in applications for ref in resources_of(survey.applications[each])]
     ours = {mark.own_release, *mark.applications}
-    refs = {*mark.objects, *mark.wiring, *mark.hook_objects, *mark.kept, *tracked}
-    live = read_objects(cluster, (ref for ref in refs if not listed_elsewhere(ref)))
+    listed = {*mark.objects, *mark.wiring, *mark.hook_objects, *mark.kept, *tracked} - set(mark.borrowed)
+    refs = {ref for ref in listed if not listed_elsewhere(ref)}
+    listing_claims = cluster.start(claims_in, cluster, mark.namespace)
+    live, claims = read_objects(cluster, refs), listing_claims.result()
+    coming = tuple(ref for ref in mark.hook_objects if ref in refs and ref not in live)
     prefixes = [*mark.claim_prefixes, *(prefix for found in live.values() for prefix in claim_prefixes(found))]
-    live |= claims_of(cluster, mark.namespace, prefixes)
+    live |= made_from_templates(claims, prefixes)
     live = {ref: live[ref] for ref in sorted(live) if survey.holders_of(ref, live[ref]) <= ours}
-    has_claims = mark.has_claims or bool(prefixes)
-    kept = {
-        ref: found
-        for ref, found in live.items()
-        if ref.kind == "Namespace" or (holds_data(ref, found, has_claims=has_claims) and not mark.delete_data)
-    }
-    return Removal({ref: found for ref, found in live.items() if ref not in kept}, kept, applications)
+    data = set() if mark.delete_data else data_among(live, claims, has_claims=mark.has_claims or bool(prefixes))
+    kept = {ref: found for ref, found in live.items() if ref.kind == "Namespace" or ref in data}
+    return Removal({ref: found for ref, found in live.items() if ref not in kept}, kept, applications, coming)
 
 
 def remove(cluster: Cluster, namespace: str, release: str, ownership: str, say: Say) -> None:
@@ -123,8 +133,7 @@ def _uninstall(cluster: Cluster, mark: Mark, removal: Removal, say: Say) -> None
     delete_hooks.uninstall_with_hooks(cluster, mark.own_release, chart_objects, mark.timeout)
     delete(custom)
     delete([ref for ref in removal.doomed if ref not in custom and ref.kind != CRD])
-    hook_leftovers = [ref for ref in mark.hook_objects if ref not in removal.kept and ref not in removal.doomed]
-    delete([*(ref for ref in last if ref.kind == CRD), *read_objects(cluster, hook_leftovers)])
+    delete([*(ref for ref in last if ref.kind == CRD), *read_objects(cluster, removal.coming)])
     cluster.delete(mark.ref)
 
     kept = [str(ref) for ref in removal.kept if ref.kind != "Namespace"]

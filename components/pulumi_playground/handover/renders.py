@@ -77,7 +77,9 @@ def render_tool(
             )
     return Render(
         objects,
-        second={ref: found for ref, found in by_ref(rendered.second or ()).items() if found != objects.get(ref, found)},
+        second={
+            ref: found for ref, found in by_ref(rendered.second or ()).items() if found != everything.get(ref, found)
+        },
         # No owner runs a test hook by itself.
         hooks={
             ref: everything[ref] for ref, names in events.items() if any(not name.startswith("test") for name in names)

@@ -8,7 +8,7 @@ from pulumi_playground.handover.marks import Mark
 from pulumi_playground.handover.state import Observation, Render, Wanted
 from pulumi_playground.manifests import fields
 from pulumi_playground.manifests.applications import resources_of, sources_of
-from pulumi_playground.manifests.objects import CRD, Ref, annotations, dig, holds_data
+from pulumi_playground.manifests.objects import CRD, Ref, annotations, data_among, dig, made_from_templates
 from pulumi_playground.manifests.stamps import KEPT, WIRING, Holder, stamped_application, stamped_release
 
 
@@ -52,12 +52,15 @@ def find_holders(wanted: Wanted, seen: Observation, render: Render) -> Holders:
         if ref not in render.loose_crds:
             _check_object(wanted, seen, ref, allowed)
     if not strangers:
-        strangers = [str(ref) for ref in render.objects if _is_unclaimed(wanted, seen, ref)]
+        strangers = [
+            str(ref) for ref in render.objects if ref not in render.loose_crds and _is_unclaimed(wanted, seen, ref)
+        ]
     strangers += [str(ref) for ref in wanted.wiring if _is_foreign_wiring(wanted, seen, ref)]
     if strangers and not wanted.blueprint.settings.adopt:
+        advice = f"set {path}.adopt: true to take it over as it is, or choose another releaseName or namespace"
         raise PlaygroundError(
             f"{path}: {listing(strangers)} exists already, and this stack did not make it; "
-            f"set {path}.adopt: true to take it over as it is, or choose another releaseName or namespace"
+            + (advice if wanted.blueprint.role == "tool" else "remove it, or set argocd.install: external")
         )
     applications = tuple(holder for holder in (*sorted(ours), *adopted) if holder in survey.applications)
     return Holders(wanted.release in survey.releases, applications, tuple(strangers), tuple(adopted))
@@ -108,14 +111,17 @@ def _check_object(wanted: Wanted, seen: Observation, ref: Ref, allowed: set[Hold
 def _is_unclaimed(wanted: Wanted, seen: Observation, ref: Ref) -> bool:
     """Whether the object was put there by hand, or by an owner that is gone."""
     live = seen.live.get(ref)
-    if not live or ref.kind in (CRD, "Namespace") or KEPT in annotations(live):
+    # Argo CD's CRDs outlast any install of it.
+    shared = ref.kind == "Namespace" or (ref.kind == CRD and wanted.blueprint.role != "tool")
+    if not live or shared or KEPT in annotations(live):
         return False
     marks = [each for each in (own_mark(wanted, seen), seen.predecessor) if each]
     if any(ref in (*each.objects, *each.hook_objects, *each.wiring) for each in marks):
         return False
     # A branch or a range may have brought it under our Application, and `helm uninstall` leaves what is marked keep.
     ours = {holder.name for each in marks for holder in each.applications}
-    return stamped_application(live) not in ours and stamped_release(live) != wanted.release
+    tracked = any(holder.name in ours for holder in seen.survey.holders_of(ref))
+    return not tracked and stamped_application(live) not in ours and stamped_release(live) != wanted.release
 
 
 def _is_foreign_wiring(wanted: Wanted, seen: Observation, ref: Ref) -> bool:
@@ -141,13 +147,11 @@ def _check_relocation(wanted: Wanted, seen: Observation) -> None:
             f"argocd.namespace: Argo CD runs in {old.namespace} and cannot move in place. Set the owner to helm and "
             "remove playground:argocd, run `pulumi up`, then add Argo CD again with the new namespace"
         )
-    data = [
-        ref
-        for ref in (*old.objects, *old.kept, *seen.claims)
-        if ref.kind not in (CRD, "Namespace")
-        and (ref in seen.live or ref in seen.claims)
-        and holds_data(ref, seen.live.get(ref), has_claims=old.has_claims)
-    ]
+    live = {ref: seen.live[ref] for ref in (*old.objects, *old.kept) if ref in seen.live}
+    live |= made_from_templates(seen.claims, old.claim_prefixes)
+    data = sorted(
+        ref for ref in data_among(live, seen.claims, has_claims=old.has_claims) if ref.kind not in (CRD, "Namespace")
+    )
     if (data or old.has_claims) and not old.delete_data:
         raise PlaygroundError(
             f"{wanted.blueprint.path}: changing the namespace or releaseName from {old.namespace}/{old.release} to "

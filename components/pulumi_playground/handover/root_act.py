@@ -63,7 +63,7 @@ class RootActor:
         live = self._syncer.wait(self._lacks)
         for folder in self.plan.old_folders:
             folder.write({})
-        applied = self.stack.digest(applications.essence(live["spec"]))
+        applied = self.stack.digest(applications.fingerprint(live))
         self._mark(lambda _: self.plan.mark.model_copy(update={"applied": applied, "ownership": self.ownership}))
 
     def _uncompared(self, live: Object) -> str | None:

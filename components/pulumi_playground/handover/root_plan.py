@@ -97,7 +97,7 @@ class RootPlanner:
         settled = bool(
             live
             and old
-            and (old.done, old.inputs, old.applied) == (True, inputs, self.stack.digest(essence(live["spec"])))
+            and (old.done, old.inputs, old.applied) == (True, inputs, self.stack.digest(applications.fingerprint(live)))
             and not (
                 applications.is_paused(live) or changes or leaving or any(plan.has_work for plan in family.values())
             )

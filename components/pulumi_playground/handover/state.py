@@ -7,6 +7,8 @@ from typing import Any
 from pulumi_playground.composition.blueprint import Blueprint
 from pulumi_playground.handover.marks import Mark, Stack
 from pulumi_playground.handover.survey import Survey
+from pulumi_playground.manifests import fields, yaml_text
+from pulumi_playground.manifests.masking import is_sensitive
 from pulumi_playground.manifests.objects import Object, Ref
 from pulumi_playground.manifests.stamps import Holder, Tracking
 from pulumi_playground.settings.sources import Source
@@ -32,6 +34,15 @@ class Wanted:
     """The root that this run keeps, if any."""
 
     @property
+    def passwords(self) -> tuple[str, ...]:
+        """The values that look like credentials."""
+        texts = (source.helm.values for source in self.sources if source.helm and source.helm.values)
+        given = [document for text in texts for document in yaml_text.load_documents(text)]
+        plain = (fields.read(given, path) for path in fields.leaves(given) if is_sensitive(path))
+        secret = (fields.read(self.secret_values, path) for path in fields.leaves(self.secret_values))
+        return tuple(dict.fromkeys(each for each in (*secret, *plain) if isinstance(each, str)))
+
+    @property
     def release(self) -> Holder:
         return Holder("release", self.blueprint.namespace, self.blueprint.release_name)
 
@@ -42,7 +53,7 @@ class Render:
 
     objects: Mapping[Ref, Object] = field(default_factory=dict)
     second: Mapping[Ref, Object] = field(default_factory=dict)
-    """The objects that came out otherwise in a second render."""
+    """The objects and hooks that came out otherwise in a second render."""
     hooks: Mapping[Ref, Object] = field(default_factory=dict)
     loose_crds: frozenset[Ref] = frozenset()
     """Those from a crds/ folder, which are no part of a Helm release."""
@@ -59,8 +70,8 @@ class Observation:
     """The tool's own mark at another namespace or release name."""
     live: Mapping[Ref, Object] = field(default_factory=dict)
     """Of the objects that are rendered now or were before, those that exist."""
-    claims: tuple[Ref, ...] = ()
-    """The volume claims of the predecessor's StatefulSets."""
+    claims: Mapping[Ref, Object] = field(default_factory=dict)
+    """All volume claims in the namespace where the tool has been."""
     release: Object = field(default_factory=dict)
     """The chart and config of the newest Helm record."""
     manifest: Mapping[Ref, Object] = field(default_factory=dict)

@@ -75,6 +75,8 @@ class Keep:
 
     refs: tuple[Ref, ...]
     release: Holder
+    taken: tuple[Ref, ...] = ()
+    """Objects that are another's by now. Helm deletes what leaves its manifest, whoever holds it."""
 
 
 @dataclass(frozen=True)

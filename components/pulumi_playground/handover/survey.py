@@ -34,7 +34,9 @@ class Survey:
         if live and (release := stamped_release(live)) and self.is_live(release):
             holders.add(release)
         if live and (name := stamped_application(live)):
-            holders |= {each for each in self.applications if name in (each.name, f"{each.namespace}_{each.name}")}
+            named = {each for each in self._local if name in (each.name, f"{each.namespace}_{each.name}")}
+            # Another Argo CD may have an Application of the same name.
+            holders |= named & holders or named
         return holders
 
     def marks_of(self, ref: Ref) -> Sequence[Mark]:
@@ -56,10 +58,14 @@ class Survey:
         )
 
     @cached_property
+    def _local(self) -> list[Holder]:
+        return [holder for holder, application in self.applications.items() if is_local(application)]
+
+    @cached_property
     def _tracked(self) -> dict[Ref, list[Holder]]:
         index: dict[Ref, list[Holder]] = {}
-        for holder, application in self.applications.items():
-            for ref in resources_of(application) if is_local(application) else ():
+        for holder in self._local:
+            for ref in resources_of(self.applications[holder]):
                 index.setdefault(ref, []).append(holder)
         return index
 

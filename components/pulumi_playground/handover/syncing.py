@@ -35,6 +35,7 @@ _STALE_CACHE = re.compile(
     re.IGNORECASE,
 )
 _ATTEMPTS_ON_A_STALE_CACHE = 3
+_ATTEMPTS_ON_HEALTH = 5
 
 
 @dataclass
@@ -108,7 +109,7 @@ class Syncer:
                 self.start()
             return "Argo CD to start the sync"
         if state["phase"] in ("Failed", "Error"):
-            return self._retry(_failure(state))
+            return self._retry(_failure(state), _failed_on_health(state))
         if essence(live["spec"]) != essence(self.manifest["spec"]):
             return "its spec to be ours; something else keeps changing it"
         ended = state["phase"] == "Succeeded" and not live.get("operation")
@@ -117,10 +118,10 @@ class Syncer:
             self._nudge(live)
         return found
 
-    def _retry(self, failure: str) -> str:
+    def _retry(self, failure: str, on_health: bool) -> str:
         self._failures += 1
         stale = _STALE_CACHE.search(failure) and self._failures < _ATTEMPTS_ON_A_STALE_CACHE
-        if not (stale or _PASSING.search(failure)):
+        if not (stale or (on_health and self._failures < _ATTEMPTS_ON_HEALTH) or _PASSING.search(failure)):
             raise PlaygroundError(f"{self.holder} failed to sync: {mask_text(failure)}")
         self.cluster.sleep(min(0.5 * 2**self._failures, 10, max(0, self.deadline - time.monotonic())))
         self.start()
@@ -190,6 +191,13 @@ def tool_lacks(live: Object, sync_ended: bool, *, healthy: bool) -> str | None:
         return None if applied else "the sync to apply the objects"
     health = dig(live, "status", "health", "status")
     return None if health in ("Healthy", "Suspended") else f"it to be Healthy (it is {health})"
+
+
+def _failed_on_health(state: Object) -> bool:
+    """A sync with waves or hooks gives up when an object is Degraded for a moment, as a new CRD is."""
+    results = dig(state, "syncResult", "resources") or ()
+    failed = [each for each in results if each.get("hookPhase") in ("Failed", "Error")]
+    return bool(failed) and not any(each.get("hookType") or each.get("status") == "SyncFailed" for each in failed)
 
 
 def _failure(state: Object) -> str:

@@ -136,6 +136,11 @@ def essence(value: Any) -> Any:
     return [essence(inner) for inner in value] if isinstance(value, list) else value
 
 
+def fingerprint(found: Object) -> Any:
+    """Equal for two specs that mean the same. `enabled` is the one switch whose default is true."""
+    return [essence(found["spec"]), dig(found, "spec", "syncPolicy", "automated", "enabled") is False]
+
+
 def has_compared(found: Object) -> bool:
     """Whether the status speaks of the present spec."""
     spec, compared = found["spec"], dig(found, "status", "sync", "comparedTo")

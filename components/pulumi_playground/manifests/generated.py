@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -12,10 +13,12 @@ Shape = tuple[str, str, str]
 
 # A certificate or key counts as one line: two of them share their first lines, and may differ in length.
 _LINES = re.compile(r"[^\n]*-----BEGIN .*?-----END [^\n]*\n?|[^\n]*\n|[^\n]+", re.DOTALL)
+_BCRYPT = re.compile(r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}")
+LONGEST_FOR_BCRYPT = 72
 _UP_TO_A_SEPARATOR = re.compile(r".{2,}[\s:=\"'@,;<>()]", re.DOTALL)
 
 
-def carry_over(first: Any, second: Any, live: Any, *, encoded: bool) -> Any:
+def carry_over(first: Any, second: Any, live: Any, passwords: Sequence[str] = (), *, encoded: bool) -> Any:
     """`first` with the live text wherever it differs from `second`, or ABSENT if the live text does not fit.
 
     A config file may hold a generated password beside settings that the user has just changed. Both must survive.
@@ -29,10 +32,28 @@ def carry_over(first: Any, second: Any, live: Any, *, encoded: bool) -> Any:
             texts = [base64.b64decode(text).decode("latin-1") for text in texts]
         except ValueError:
             return live
+    texts[:2] = _with_steady_hashes(*texts, passwords=passwords)
     merged = _merge_lines(*(_LINES.findall(text) for text in texts))
     if merged is None or merged == texts[2]:
         return ABSENT if merged is None else live
     return base64.b64encode(merged.encode("latin-1")).decode() if encoded else merged
+
+
+def _with_steady_hashes(first: str, second: str, live: str, *, passwords: Sequence[str]) -> list[str]:
+    """A salted hash of the user's password is new in each render, yet must change when the password does."""
+    hashes = [_BCRYPT.findall(text) for text in (first, second)]
+    if not hashes[0] or len(hashes[0]) != len(hashes[1]):
+        return [first, second]
+    import bcrypt  # Few charts need it.
+
+    def opens(password: str, hashed: str) -> bool:
+        return bcrypt.checkpw(password.encode()[:LONGEST_FOR_BCRYPT], hashed.encode())
+
+    for ours, other in zip(*hashes, strict=True):
+        if ours != other and (password := next((each for each in passwords if opens(each, ours)), None)):
+            steady = next((old for old in _BCRYPT.findall(live) if opens(password, old)), ours)
+            first, second = first.replace(ours, steady), second.replace(other, steady)
+    return [first, second]
 
 
 def _merge_lines(first: list[str], second: list[str], live: list[str]) -> str | None:

@@ -40,10 +40,14 @@ def mask(value: Any, path: Path = ()) -> Any:
         ]
     if isinstance(value, bool) or not value:
         return value
-    names = [step[0] if isinstance(step, tuple) else step for step in path if not isinstance(step, int)]
-    if any(_SENSITIVE_NAME.search(name.replace("_", "-")) for name in names):
+    if is_sensitive(path):
         return MASK
     return mask_text(value) if isinstance(value, str) else value
+
+
+def is_sensitive(path: Path) -> bool:
+    names = (step[0] if isinstance(step, tuple) else step for step in path if not isinstance(step, int))
+    return any(_SENSITIVE_NAME.search(name.replace("_", "-")) for name in names)
 
 
 def _is_sensitive_flag(word: Any) -> bool:

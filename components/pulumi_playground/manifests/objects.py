@@ -1,6 +1,6 @@
 """Kubernetes objects: their identity, and what kind of thing each is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 Object = dict[str, Any]
@@ -80,6 +80,25 @@ def holds_data(ref: Ref, found: Mapping[str, Any] | None, *, has_claims: bool) -
     if ref.kind in (CRD, "PersistentVolumeClaim", "PersistentVolume") or ref[:2] == ("", "Namespace"):
         return True
     return is_marked_keep(found) or (has_claims and ref[:2] == ("", "Secret"))
+
+
+def claim_owners(live: Mapping[Ref, Object], claims: Mapping[Ref, Object]) -> set[Ref]:
+    """The custom resources whose deletion would take a claim along, such as an operator's database."""
+    uids = {owner["uid"] for claim in claims.values() for owner in claim["metadata"].get("ownerReferences") or ()}
+    return {ref for ref, found in live.items() if found["metadata"].get("uid") in uids and not is_built_in(ref.group)}
+
+
+def data_among(live: Mapping[Ref, Object], claims: Mapping[Ref, Object], *, has_claims: bool) -> set[Ref]:
+    """`claims` are all those in the objects' namespace."""
+    owners = claim_owners(live, claims)
+    return owners | {
+        ref for ref, found in live.items() if holds_data(ref, found, has_claims=has_claims or bool(owners))
+    }
+
+
+def made_from_templates(claims: Mapping[Ref, Object], prefixes: Collection[str]) -> dict[Ref, Object]:
+    """The claims that StatefulSets made."""
+    return {ref: claim for ref, claim in claims.items() if ref.name.rstrip("0123456789") in prefixes}
 
 
 def is_marked_keep(found: Mapping[str, Any] | None) -> bool:

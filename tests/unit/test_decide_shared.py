@@ -1,0 +1,175 @@
+"""`decide` where a tool's objects or fields are not its own alone, or hold more than it seems."""
+
+from dataclasses import replace
+
+import bcrypt
+import pytest
+from worlds import CLAIM, CONFIG, DEPLOYMENT, HOLDERS, RELEASE, SECRET, World, installed, manifest, want
+
+from pulumi_playground.errors import PlaygroundError
+from pulumi_playground.handover import steps
+from pulumi_playground.handover.decide import decide
+from pulumi_playground.handover.releases import Record
+from pulumi_playground.handover.survey import Survey
+from pulumi_playground.manifests.generated import carry_over
+from pulumi_playground.manifests.objects import CRD, Ref
+from pulumi_playground.manifests.stamps import Holder, Tracking, stamps
+from pulumi_playground.manifests.values import merge
+
+DEFINITION = Ref("apiextensions.k8s.io", CRD, "", "clusters.example.test")
+DATABASE = Ref("example.test", "Cluster", "shop", "shop")
+HOOK = Ref("batch", "Job", "shop", "migrate")
+
+
+def names(plan):
+    return [type(step).__name__ for step in plan.steps]
+
+
+def step_of(plan, kind):
+    return next(step for step in plan.steps if isinstance(step, kind))
+
+
+def with_config(owner, text, token, hooks=False):
+    """A ConfigMap that the user sets, and a checksum over it and the generated password."""
+    wanted, render = want(owner, token=token)
+
+    def checksum(which):
+        return merge(
+            render.objects[DEPLOYMENT], {"spec": {"template": {"metadata": {"annotations": {"sum": which + token}}}}}
+        )
+
+    objects = {**render.objects, CONFIG: manifest(CONFIG, data={"a": text}), DEPLOYMENT: checksum("first")}
+    job = {HOOK: merge(manifest(HOOK), {"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}})} if hooks else {}
+    return replace(wanted, inputs=text), replace(
+        render, objects=objects, second={**render.second, DEPLOYMENT: checksum("second")}, hooks=job
+    )
+
+
+def test_helm_forgets_an_object_that_another_release_has_taken():
+    world, other = installed("helm"), Holder("release", "shop", "other")
+    world.objects[CLAIM] = merge(world.objects[CLAIM], {"metadata": stamps(CLAIM, other, "shop", Tracking())})
+    seen = world.observe()
+    survey = replace(seen.survey, releases={**seen.survey.releases, other: [Record(1, "deployed", CONFIG)]})
+    wanted, render = want("helm", refs=(DEPLOYMENT, SECRET, CONFIG))
+    assert step_of(decide(wanted, replace(seen, survey=survey), render), steps.Keep) == steps.Keep(
+        (), RELEASE, (CLAIM,)
+    )
+
+
+def test_a_custom_resource_that_owns_a_claim_is_data():
+    world = installed("argocd", refs=(DEPLOYMENT, DATABASE, SECRET))
+    world.objects[DATABASE]["metadata"]["uid"] = "database"
+    claim = merge(manifest(CLAIM), {"metadata": {"ownerReferences": [{"uid": "database"}]}})
+    wanted, render = want("argocd", refs=(DEPLOYMENT,))
+    assert decide(wanted, world.observe(), render).outline.kept == ()
+    assert decide(wanted, world.observe(claims={CLAIM: claim}), render).outline.kept == (DATABASE, SECRET)
+
+
+def test_a_tool_that_was_uninstalled_by_hand_comes_back_with_its_hooks_and_holds():
+    world = installed("argocd")
+    world.objects, world.applications = {}, {}
+    wanted, render = want("argocd")
+    plan = decide(wanted, world.observe(), replace(render, second={}))
+    assert plan.mark.hooks
+    assert plan.application["spec"]["ignoreDifferences"][0]["jsonPointers"] == [
+        "/data/password",
+        "/stringData/password",
+    ]
+
+
+@pytest.mark.parametrize("owner", HOLDERS)
+def test_a_secret_that_leaves_the_chart_to_become_wiring_is_not_deleted(owner):
+    world = installed(owner, refs=(DEPLOYMENT, SECRET))
+    wanted, render = want(owner, refs=(DEPLOYMENT,))
+    world.up(replace(wanted, wiring={SECRET: manifest(SECRET)}), render)
+    assert world.deleted == []
+
+
+@pytest.mark.parametrize("owner", HOLDERS)
+def test_a_crd_that_was_there_before_is_neither_changed_nor_listed_as_ours(owner):
+    world = World({DEFINITION: manifest(DEFINITION, spec={"version": "newer"})})
+    wanted, render = want(owner)
+    objects = {**render.objects, DEFINITION: manifest(DEFINITION, spec={"version": "older"})}
+    plan = decide(wanted, world.observe(), replace(render, objects=objects, loose_crds=frozenset([DEFINITION])))
+    assert (plan.mark.borrowed, DEFINITION in plan.mark.objects, "Apply" in names(plan)) == (
+        (DEFINITION,),
+        False,
+        False,
+    )
+    assert "left as they are" in plan.outline.warnings[0]
+    if plan.application:
+        assert "/spec" in plan.application["spec"]["ignoreDifferences"][1]["jsonPointers"]
+    with pytest.raises(PlaygroundError, match="exists already"):
+        decide(wanted, world.observe(), replace(render, objects=objects))
+
+
+def test_an_application_of_the_same_name_under_another_argo_cd_is_no_holder():
+    world = installed("argocd")
+    twin = {"metadata": {}, "spec": {"destination": {"name": "in-cluster"}}}
+    survey = Survey(applications={**world.applications, Holder("application", "team-b", "shop"): twin})
+    assert survey.holders_of(DEPLOYMENT, world.objects[DEPLOYMENT]) == {HOLDERS["argocd"]}
+
+
+def test_no_workload_changes_before_the_upgrade_hooks_have_run():
+    world = World()
+    world.up(*with_config("argocd", "one", "a", hooks=True))
+    plan = world.up(*with_config("argocd", "two", "b", hooks=True))
+    assert DEPLOYMENT not in map(Ref.of, step_of(plan, steps.Apply).objects)
+    assert [type(step) for step in plan.finish] == [steps.Sync, steps.Apply, steps.AwaitWorkloads]
+
+
+def test_a_restart_for_new_configuration_survives_a_killed_run():
+    world = World()
+    world.up(*with_config("helm", "one", "a"))
+    wanted, render = with_config("helm", "two", "b")
+    world.up(wanted, render, stop_after=2)
+    world.objects[CONFIG]["data"] = {"a": "two"}
+    wanted, render = with_config("helm", "two", "c")
+    assert list(decide(wanted, world.observe(), render).outline.changed) == [DEPLOYMENT]
+
+
+def test_a_hook_that_holds_a_generated_password_is_refused_under_argo_cd():
+    wanted, render = want("argocd", refs=(DEPLOYMENT,))
+    hook = merge(manifest(SECRET), {"metadata": {"annotations": {"helm.sh/hook": "pre-install,pre-upgrade"}}})
+    steady = replace(render, hooks={SECRET: hook})
+    decide(wanted, World().observe(), steady)
+    with pytest.raises(PlaygroundError, match="Secret shop/shop is a hook"):
+        decide(wanted, World().observe(), replace(steady, second={SECRET: hook}))
+
+
+def test_a_new_value_arrives_in_a_field_that_someone_shares_with_argo_cd():
+    world = installed("argocd")
+    image = {"f:spec": {"f:template": {"f:spec": {"f:containers": {'k:{"name":"main"}': {"f:image": {}}}}}}}
+    world.objects[DEPLOYMENT]["metadata"]["managedFields"] = [
+        {"manager": manager, "operation": "Apply", "fieldsV1": image} for manager in ("argocd-controller", "kubectl")
+    ]
+    world.up(*want("helm", "shop:2"))
+    assert world.objects[DEPLOYMENT]["spec"]["template"]["spec"]["containers"][0]["image"] == "shop:2"
+
+
+def test_automatic_sync_that_was_turned_off_by_hand_is_work():
+    world = installed("argocd")
+    world.applications[HOLDERS["argocd"]]["spec"]["syncPolicy"]["automated"]["enabled"] = False
+    wanted, render = want("argocd")
+    assert decide(wanted, world.observe(), render).outline.reasons == (
+        "Application argocd/shop was changed outside this stack",
+    )
+
+
+def test_a_hash_of_the_users_password_is_held_until_the_password_changes():
+    def line(password):
+        return "admin:" + bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()
+
+    live = line("old")
+    assert carry_over(line("old"), line("old"), live, ["other", "old"], encoded=False) == live
+    assert carry_over(first := line("new"), line("new"), live, ["new"], encoded=False) == first
+    assert carry_over(line("random"), line("another"), live, ["new"], encoded=False) == live
+
+
+def test_a_secret_value_is_masked_in_the_settings_that_an_adoption_prints():
+    world = replace(installed("helm"), mark=None)
+    release = {"chart": {"metadata": {"name": "shop", "version": "0.9.0"}}, "config": {"licence": "canary", "size": 2}}
+    wanted, render = want("helm", "shop:2", adopt=True)
+    with pytest.raises(PlaygroundError, match="size: 2") as refusal:
+        decide(replace(wanted, secret_values={"licence": "other"}), world.observe(release=release), render)
+    assert "canary" not in str(refusal.value)
