@@ -135,7 +135,9 @@ def sync(box, *names):
     """As a person would: a hard refresh, so that the chart is rendered anew, then a full sync."""
     for name in names:
         patch(box, "application", name, "argocd", {"metadata": {"annotations": {REFRESH: "hard"}}})
-    eventually(lambda: all(REFRESH not in each["metadata"]["annotations"] for each in _applications(box, names)))
+    eventually(
+        lambda: all(REFRESH not in each["metadata"].get("annotations", {}) for each in _applications(box, names))
+    )
     for name, each in zip(names, _applications(box, names), strict=True):
         operation = {"sync": {"prune": True, "syncOptions": each["spec"]["syncPolicy"]["syncOptions"]}}
         patch(box, "application", name, "argocd", {"operation": operation})

@@ -42,6 +42,8 @@ def test_a_pod_that_never_turns_ready_fails_the_run_by_name_and_holds_up_only_it
         assert f"tools.{name}: " in result.output
         assert f"pod {name}/{name}-" in result.output
     assert result.output.count("ImagePullBackOff") >= len(names)
+    assert "waiting for Deployment web-app-of-apps/web-app-of-apps" in result.output
+    assert "tools.waiting: not finished, since something that it waits for failed" in result.output
     failed = take_snapshot(box)
     assert uids(before, "pods").items() <= uids(failed, "pods").items()
     assert "free" in failed.of("deployments")

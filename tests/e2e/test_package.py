@@ -60,7 +60,7 @@ def test_components_compose_in_python_on_a_cluster_that_the_program_provides(box
     stack = Stack(box, "main", {"kubeconfigFile": str(box.kubeconfig)}, EXAMPLES / "in_python")
     del stack.env["KUBECONFIG"]
     stack.env["HOME"] = str(stack.directory)
-    preview = stack.preview().output
+    preview = stack.preview("--policy-pack", str(CHECKOUT / "policy")).output
     assert "the cluster is not known before `pulumi up`" in preview
     assert "Application shop create" in preview
     stack.up()

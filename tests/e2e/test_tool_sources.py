@@ -18,6 +18,7 @@ from harness import (
 
 from sandbox.box import CHARTS
 from sandbox.snapshot import compare, ownership_faults, take_snapshot
+from tests.cases.origins import LOGIN, serve
 
 PLAIN = """\
 apiVersion: v1
@@ -119,3 +120,18 @@ def test_helm_is_not_disarmed_for_a_source_that_argo_cd_cannot_read(box):
     log_in(stack, charts=box.private_charts_url)
     with undisturbed(stack):
         stack.up()
+
+
+def test_a_private_oci_registry_with_its_own_ca_serves_every_owner(box, tmp_path):
+    with serve(LOGIN, tmp_path) as registry:
+        registry.add_to_registry("charts/web", {"1.0.0": box.charts_dir / "web-1.0.0.tgz"})
+        url = registry.url.replace("https", "oci") + "/charts"
+        chart = {"repo": url, "name": "web", "version": "1.0.0"}
+        stack = new_stack(box, {f"web-{owner}": {"chart": chart, "owner": owner} for owner in OWNERS}, chartMirror=None)
+        stack.settings["argocd"]["chart"]["repo"] = stack.settings["root"]["source"]["repoURL"] = box.charts_url
+        stack.settings["repositories"] = [{"name": "oci", "url": url, "username": LOGIN[0], "ca": registry.ca}]
+        stack.set_secret("secrets.repositories.oci.password", LOGIN[1])
+        stack.up()
+        rotate(stack, 1)
+        with undisturbed(stack):
+            stack.up()

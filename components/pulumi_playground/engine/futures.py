@@ -14,7 +14,7 @@ from pulumi_playground.errors import PlaygroundError
 
 T = TypeVar("T")
 
-_SECONDS_BETWEEN_REPORTS = 15
+_SECONDS_BETWEEN_REPORTS = 8
 
 
 class Gate:

@@ -7,7 +7,7 @@ import pulumi
 
 from pulumi_playground.engine import resources
 from pulumi_playground.engine.futures import Gate, as_output, passed, recorded, value_of
-from pulumi_playground.engine.session import UNKNOWN, Planned
+from pulumi_playground.engine.session import Planned
 from pulumi_playground.engine.workdir import postrenderer_path
 from pulumi_playground.handover.planner import ToolPlan
 from pulumi_playground.handover.postrender import rewrite_for
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from pulumi_playground.engine.tool_run import ToolRun
 
 HandOver = Callable[[], Awaitable[None]]
-
-_RELEASES_KEPT = 10
 
 
 class NoResource:
@@ -48,6 +46,7 @@ class HelmRelease(NoResource):
         has_secrets = bool(dig(session.settings.secrets, blueprint.secrets_key, "values") is not None)
         frozen = ["chart", "version", "repositoryOpts", "values", "valueYamlFiles"] if blueprint.settings.paused else []
         inputs = {
+            **resources.release_options(),
             "name": blueprint.release_name,
             "namespace": blueprint.namespace,
             "chart": planned(lambda release: release.chart),
@@ -56,21 +55,12 @@ class HelmRelease(NoResource):
             # As text, values arrive exactly as Helm reads them. The provider copies them into `values` in the state.
             "valueYamlFiles": [planned(lambda release: pulumi.StringAsset(yaml_text.dump(release.values)))],
             "values": pulumi.Output.secret({}) if has_secrets else None,
-            "allowNullValues": True,
-            "resetValues": True,
             "description": run.prepared.output,
             "postrender": session.identity.id.apply(lambda stack_id: str(postrenderer_path(stack_id, blueprint.name))),
             # The provider reads the first on install and the second on upgrade.
             "disableWebhooks": hooks_off,
             "disableCRDHooks": hooks_off,
-            "replace": True,
-            # From Kubernetes 1.27 on it checks nothing, yet downloads the API's schema for every release.
-            "disableOpenapiValidation": True,
-            # The handover applies the CRDs and does the waiting, alike for every owner.
-            "skipCrds": True,
-            "skipAwait": True,
             "timeout": run.from_plan(lambda tool: tool.plan.mark.timeout),
-            "maxHistory": _RELEASES_KEPT,
         }
         options = run.options([run.ownership, *run.secrets]).merge(pulumi.ResourceOptions(ignore_changes=frozen))
         self.release = resources.Retained("kubernetes:helm.sh/v3:Release", run.name, inputs, options)
@@ -124,13 +114,17 @@ def declare_application(
     gate: Gate,
     opts: pulumi.ResourceOptions,
 ) -> resources.KubernetesObject:
-    async def unless_claimed() -> str | None:
-        """With --target on the Application alone, no step has paused it, and it must not sync by itself."""
-        token = await gate.value()
-        return None if token is UNKNOWN or token == await value_of(planned_token) else "true"
+    fixed = {**resources.APPLY_ANNOTATIONS, **notes}
 
-    ours = {applications.TOKEN: gate.output, applications.PAUSED: as_output(unless_claimed())}
-    metadata = {**identity, "annotations": {**resources.APPLY_ANNOTATIONS, **ours, **notes}}
+    async def in_a_real_run() -> dict[str, str]:
+        token = await gate.value()
+        # With --target on the Application alone, no step has paused it, and it must not sync by itself.
+        unclaimed = {} if token == await value_of(planned_token) else {applications.PAUSED: "true"}
+        return {**fixed, **unclaimed, applications.TOKEN: token}
+
+    # In a preview only the token is unknown, so that policies can read the rest.
+    previewed = {**fixed, applications.TOKEN: gate.output}
+    metadata = {**identity, "annotations": previewed if pulumi.runtime.is_dry_run() else as_output(in_a_real_run())}
     return resources.KubernetesObject(
         name, applications.API_VERSION, "Application", {"metadata": metadata, "spec": spec}, opts
     )

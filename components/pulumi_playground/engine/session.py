@@ -128,7 +128,8 @@ class Session:
                 values,
                 project_dir=project_dir(),
                 charts_dir=WORKDIR / "charts" / pulumi.get_stack() / self.name,
-                provider_version=resources.PROVIDER_RELEASE,
+                release_options=resources.release_options(),
+                carries_nulls=resources.carries_nulls(),
                 drifted=() if drifted is UNKNOWN else drifted or (),
             )
             survey: Survey = await surveying

@@ -35,8 +35,6 @@ from pulumi_playground.rendering import HelmRelease, Renderer
 from pulumi_playground.settings.repositories import covers
 from pulumi_playground.settings.stack import StackSettings
 
-_FIRST_PROVIDER_WITH_NULLS = (4, 30)
-
 
 @dataclass(frozen=True)
 class Request:
@@ -48,7 +46,9 @@ class Request:
     project_dir: Path
     charts_dir: Path
     """Relative. For charts that Pulumi's provider cannot fetch by itself."""
-    provider_version: tuple[int, ...]
+    release_options: Mapping[str, Any]
+    carries_nulls: bool
+    """Whether the provider is new enough to pass a null among the values on to Helm."""
     drifted: Collection[str] = ()
     """The tools on which a refresh has found edits by hand."""
 
@@ -156,6 +156,10 @@ class _Planner:
         ]
         wanted, version = self._want(blueprint, unwired)
         release = self._as_release(wanted) if wanted.holder.kind == "release" else None
+        if release:
+            # Any change of its inputs makes Pulumi upgrade the Release, so it must be work that we have planned.
+            inputs = [wanted.delivery, release.chart, release.repo, self.request.release_options]
+            wanted = replace(wanted, delivery=self.stack.digest(inputs))
         seen, render = self._observe_holders(wanted), Render()
         if reasons_for_work(wanted, seen):
             mark = own_mark(wanted, seen)
@@ -239,14 +243,14 @@ class _Planner:
         return values
 
     def _as_release(self, wanted: Wanted) -> HelmRelease:
-        blueprint, version = wanted.blueprint, self.request.provider_version
+        blueprint = wanted.blueprint
         directory = self.request.charts_dir / blueprint.name
         sources = with_secret_values(self.renderer, wanted)
         release = self.renderer.as_release(sources, target_of(self.cluster, wanted), directory, blueprint.path)
-        if version < _FIRST_PROVIDER_WITH_NULLS and (nulls := null_paths(release.values)):
+        if not self.request.carries_nulls and (nulls := null_paths(release.values)):
             raise PlaygroundError(
-                f"{blueprint.path}.values: null at {listing(nulls)} would be dropped by pulumi-kubernetes "
-                f"{'.'.join(map(str, version))} under the owner helm; upgrade it to 4.30 or later, give these keys a "
+                f"{blueprint.path}.values: null at {listing(nulls)} would be dropped by this pulumi-kubernetes "
+                "under the owner helm; upgrade it to 4.30 or later, give these keys a "
                 "value, or choose an Argo CD owner"
             )
         return release
