@@ -55,9 +55,20 @@ async def passed(*gates: Gate) -> None:
 
 def as_output(value: Awaitable[T]) -> pulumi.Output[T]:
     """Unknown if the result is pulumi.UNKNOWN."""
-    known: asyncio.Future[bool] = asyncio.Future()
-    known.set_result(True)
-    return pulumi.Output(set(), asyncio.ensure_future(value), known)
+    return pulumi.Output(set(), asyncio.ensure_future(value), _yes())
+
+
+def optional(output: pulumi.Output[T] | None) -> pulumi.Output[T | None] | None:
+    """A preview takes a resource's input that was not given for unknown. This makes it None, as a real run does."""
+    if output is None or not pulumi.runtime.is_dry_run():
+        return output
+    return pulumi.Output(output.resources(), output.future(with_unknowns=True), _yes(), output.is_secret())
+
+
+def _yes() -> asyncio.Future[bool]:
+    answer: asyncio.Future[bool] = asyncio.Future()
+    answer.set_result(True)
+    return answer
 
 
 async def value_of(given: Any) -> Any:

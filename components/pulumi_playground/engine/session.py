@@ -17,7 +17,7 @@ from pulumi_playground.clients.kubernetes import Cluster, UnknownCluster
 from pulumi_playground.clients.process import Once
 from pulumi_playground.composition.blueprint import Blueprint
 from pulumi_playground.engine import resources
-from pulumi_playground.engine.futures import Gate, as_output, in_thread, value_of
+from pulumi_playground.engine.futures import Gate, as_output, in_thread, optional, value_of
 from pulumi_playground.engine.providers import other_cluster
 from pulumi_playground.engine.reporting import plainly
 from pulumi_playground.engine.workdir import WORKDIR, Postrenderers, make_workdir, project_dir
@@ -175,7 +175,7 @@ def _target(parent: pulumi.ComponentResource) -> dict[str, Any]:
             f"kubernetes:helmReleaseSettings.driver: must be secret, not {driver}; unset it and HELM_DRIVER"
         )
     if provider := parent.get_provider("kubernetes:core/v1:Namespace"):
-        return {key: getattr(provider, key, None) for key in ("kubeconfig", "context")}
+        return {key: optional(getattr(provider, key, None)) for key in ("kubeconfig", "context")}
     if config.get("cluster"):
         raise PlaygroundError("kubernetes:cluster: is not supported; choose the cluster with kubernetes:context")
     kubeconfig = config.get("kubeconfig")
