@@ -118,6 +118,10 @@ def test_hooks_run_on_install_upgrade_and_removal_and_never_in_a_move(box):
     ran, _ = hooks_run_by(stack.up)
     assert ran["hook-helm"] == {"pre-upgrade", "post-upgrade"}
     assert all({"pre-upgrade", "post-upgrade"} <= each for each in ran.values())
+    # A root that wrote its child's status back would now and then make it skip them.
+    child = box.api.get("/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/platform-hook-app-of-apps")
+    applied = [each["fieldsV1"] for each in child["metadata"]["managedFields"] if each["operation"] == "Apply"]
+    assert [("f:spec" in each, "f:status" in each) for each in applied] == [(True, False)]
 
     ran, _ = hooks_run_by(stack.destroy)
     assert ran == {name: {"pre-delete", "post-delete"} for name in names}

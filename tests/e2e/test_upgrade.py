@@ -11,6 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import eventually, kubectl, new_stack, one_per_owner, our_writes, position, rotate, undisturbed
 
 from sandbox.snapshot import take_snapshot
@@ -39,7 +40,7 @@ def test_a_stack_of_an_earlier_release_previews_moves_and_is_destroyed(box, file
         if objects[0]["kind"] == "CustomResourceDefinition":
             kubectl(box, "wait", "crd", "--all", "--for=condition=Established")
     stack = Stack(box, "test", release["settings"])
-    salt = json.loads(stack.state())["deployment"]["secrets_providers"]
+    salt = {"type": "passphrase", "state": {"salt": yaml.safe_load(stack.file.read_text())["encryptionsalt"]}}
     (stack.directory / "state.json").write_text(
         json.dumps({**release["state"], "deployment": {**release["state"]["deployment"], "secrets_providers": salt}})
     )

@@ -232,7 +232,7 @@ def _check_children(plans: Mapping[str, Plan], family: Mapping[str, Plan], rende
             dig(child, "spec", *keys) or () for keys in (["ignoreDifferences"], ["syncPolicy", "syncOptions"])
         )
         held = applications.ignore_differences((hold.ref, hold.path) for hold in plan.mark.holds)
-        if held and not (all(each in ignored for each in held) and "RespectIgnoreDifferences=true" in options):
+        if held and not (all(each in ignored for each in held) and applications.RESPECT_IGNORED in options):
             raise PlaygroundError(
                 f"root.source: it drops ignoreDifferences or syncPolicy.syncOptions of {plan.mark.holder}, which hold "
                 f"the generated fields of {path}; have the root pass them on"

@@ -19,7 +19,7 @@ UNAWAITED = f"{PREFIX}unawaited"
 
 TOOL_SYNC_POLICY = {"automated": {"prune": True, "selfHeal": True}}
 ROOT_SYNC_POLICY = {"automated": {"prune": False, "selfHeal": True}}
-_SYNC_OPTIONS = ("ServerSideApply=true", "RespectIgnoreDifferences=true")
+RESPECT_IGNORED = "RespectIgnoreDifferences=true"
 # The API server adds these to a claim template, which server-side apply then takes for a difference.
 CLAIM_TEMPLATE_DEFAULTS = {
     "group": "apps",
@@ -42,16 +42,22 @@ def application(
     spec: Object = {"project": project, "destination": {"server": THIS_CLUSTER, "namespace": namespace}}
     if sources:
         spec |= {"source": sources[0]} if len(sources) == 1 else {"sources": list(sources)}
-        spec["syncPolicy"] = _sync_policy(sync_policies)
+        # Only where needed: with it, a root also writes back each child's status as it last saw it, and a child that
+        # has begun a sync since then resumes the one before, without its hooks.
+        spec["syncPolicy"] = _sync_policy(sync_policies, [RESPECT_IGNORED] if ignore else [])
     if ignore:
         spec["ignoreDifferences"] = list(ignore)
     metadata = {"name": holder.name, "namespace": holder.namespace} | ({"annotations": dict(notes)} if notes else {})
     return {"apiVersion": API_VERSION, "kind": "Application", "metadata": metadata, "spec": spec}
 
 
-def _sync_policy(layers: Sequence[Mapping[str, Any]]) -> Object:
+def _sync_policy(layers: Sequence[Mapping[str, Any]], ours: Sequence[str]) -> Object:
     policy = merge(*layers)
-    options = [*_SYNC_OPTIONS, *(option for layer in layers for option in layer.get("syncOptions") or ())]
+    options = [
+        "ServerSideApply=true",
+        *ours,
+        *(option for layer in layers for option in layer.get("syncOptions") or ()),
+    ]
     policy["syncOptions"] = list({str(option).partition("=")[0]: option for option in options}.values())
     return {key: value for key, value in policy.items() if value is not None and value is not False}
 
