@@ -110,9 +110,10 @@ class Session:
         return True
 
     async def _plan(self) -> Planned | None:
-        await self._checked
         cluster = await self._connected or UnknownCluster()
+        # It only reads, so it can run while Pulumi starts the dynamic provider.
         surveying = asyncio.ensure_future(in_thread(take_survey, cluster))
+        await self._checked
         with plainly():
             values = {name: await self._plain_values(blueprint) for name, blueprint in self.blueprints.items()}
             given = await _resolved(self.settings.secrets)
