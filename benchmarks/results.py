@@ -49,7 +49,8 @@ class Results:
                 _verdict(f"under {row.within:g} {unit}", max(ours) < row.within) if row.within else "",
             ]
         theirs = self.samples[row.baseline]
-        ratios = [mine / other if row.within else other / mine for mine, other in zip(ours, theirs, strict=True)]
+        as_cost = bool(row.within) or (not row.faster and sum(ours) > sum(theirs))
+        ratios = [mine / other if as_cost else other / mine for mine, other in zip(ours, theirs, strict=True)]
         ratio = statistics.median(ratios)
         spread = f"{min(ratios):.2f}-{max(ratios):.2f}" if len(ratios) > 1 else "one run"
         target = _verdict(f"within {row.within:g}x", ratio <= row.within) if row.within else ""
@@ -57,7 +58,7 @@ class Results:
         return [
             *cells,
             f"{statistics.median(theirs):.1f} s",
-            f"{ratio:.2f}x {'the time' if row.within else 'faster'} ({spread})",
+            f"{ratio:.2f}x {'the time' if as_cost else 'faster'} ({spread})",
             target,
         ]
 

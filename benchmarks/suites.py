@@ -25,6 +25,12 @@ def our_stack(site: Site, tools: Sequence[Tool], name: str = "bench") -> Stack:
     return stack
 
 
+def bare_stack(site: Site, tools: Sequence[Tool], **settings: Any) -> Stack:
+    stack = Stack(site.box, "bare", {"tools": as_settings(tools), **settings}, program=Path(__file__).parent / "bare")
+    stack.env = site.env
+    return stack
+
+
 def up(stack: Stack, **changes: Any) -> Callable[[], object]:
     """With Pulumi's default flags, so the preview that `up` begins with is timed too."""
     stack.settings |= changes
@@ -48,14 +54,20 @@ def moves(results: Results, mirror: Path | None) -> None:
             results.time(f"to {owner}", up(stack, owner=owner))
         results.time("remove", up(stack, tools=as_settings(tools[:-1])))
         results.time("destroy", lambda: stack.pulumi("destroy", "--yes"))
+    with open_site(mirror) as site:
+        results.time("bare install", up(bare_stack(site, tools)))
 
 
 def previews(results: Results, mirror: Path | None) -> None:
     tools = platform(mirror)
-    with open_site(mirror, argocd=False) as bare_site, open_site(mirror) as site:
-        bare = Stack(bare_site.box, "bare", {"tools": as_settings(tools)}, program=Path(__file__).parent / "bare")
-        bare.env = bare_site.env
+    with (
+        open_site(mirror, argocd=False) as bare_site,
+        open_site(mirror, argocd=False) as floor_site,
+        open_site(mirror) as site,
+    ):
+        bare, floor = bare_stack(bare_site, tools), bare_stack(floor_site, tools, emptySteps=True)
         bare.up()
+        floor.up()
         stack = our_stack(site, tools)
         changed = as_settings(tools) | {
             tools[-1].name: {**tools[-1].settings(), "values": {"podAnnotations": {"a": "b"}}}
@@ -65,6 +77,7 @@ def previews(results: Results, mirror: Path | None) -> None:
             stack.up()
             for _ in range(3):
                 results.time(f"bare preview beside {owner}", lambda: bare.preview("--expect-no-changes"))
+                results.time(f"floor preview beside {owner}", lambda: floor.preview("--expect-no-changes"))
                 results.time(f"preview {owner}", lambda: stack.preview("--expect-no-changes"))
                 results.time(f"policy {owner}", lambda: stack.preview(*POLICY))
                 stack.settings["tools"] = changed
@@ -161,6 +174,7 @@ SUITES = {"moves": moves, "previews": previews, "slow-pods": slow_pods, "scale":
 
 ROWS = [
     Row("Install 24 tools", "install", "script install", faster=2),
+    Row("The floor: the same as bare Releases", "bare install", "script install"),
     *(Row(f"Move 24 tools to `{owner}`", f"to {owner}", f"script to {owner}", faster=2) for owner in OWNERS),
     Row("Remove one tool", "remove", "script remove"),
     Row("Destroy the other 23", "destroy", "script destroy", faster=2),
@@ -172,6 +186,7 @@ ROWS = [
         )
         for owner in OWNERS
     ),
+    Row("The floor: bare Releases with two empty steps each", "floor preview beside helm", "bare preview beside helm"),
     *(Row(f"With the policy pack, `{owner}`", f"policy {owner}", f"preview {owner}", within=2) for owner in OWNERS),
     *(Row(f"With one tool changed, `{owner}`", f"changed {owner}", f"preview {owner}", within=2) for owner in OWNERS),
     *(

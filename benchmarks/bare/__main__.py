@@ -1,11 +1,24 @@
-"""The baseline for previews: the same charts as plain Releases."""
+"""The same charts as plain Releases. `emptySteps` adds the resources that stand around ours, with no code in them."""
+
+from typing import Any
 
 import pulumi
+from pulumi import dynamic
 from pulumi_kubernetes.helm.v3 import Release
+
+
+class Nothing(dynamic.ResourceProvider):
+    serialize_as_secret_always = False
+
+    def create(self, props: dict[str, Any]) -> dynamic.CreateResult:
+        return dynamic.CreateResult("nothing", {})
+
 
 config = pulumi.Config()
 for name, tool in config.require_object("tools").items():
-    Release(
+    steps = config.get_bool("emptySteps")
+    before = [dynamic.Resource(Nothing(), f"before-{name}", {})] if steps else []
+    release = Release(
         name,
         name=name,
         namespace=name,
@@ -14,4 +27,7 @@ for name, tool in config.require_object("tools").items():
         version=tool["chart"]["version"],
         repository_opts={"repo": config.require("chartMirror")},
         values=tool["values"],
+        opts=pulumi.ResourceOptions(depends_on=before),
     )
+    if steps:
+        dynamic.Resource(Nothing(), f"after-{name}", {}, pulumi.ResourceOptions(depends_on=[release]))
