@@ -50,5 +50,6 @@ class Playground(pulumi.ComponentResource):
         self.tools = pulumi.Output.from_input(summaries)
         self.argocd = argocd.summary if argocd else None
         known: Any = {key: login for key, login in logins.items() if login is not None}
-        self.credentials = pulumi.Output.secret(known)
+        # A tool that was adopted with its own credentials has none of ours.
+        self.credentials = pulumi.Output.secret(known).apply(lambda found: {k: v for k, v in found.items() if v})
         self.register_outputs({})
