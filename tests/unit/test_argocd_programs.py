@@ -77,6 +77,8 @@ def test_upstreams_chart_reads_our_values(tmp_path):
         containers = (*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ()))
         assert all(each["image"].startswith(REGISTRY) for each in containers), name
         assert pod["spec"]["imagePullSecrets"] == [{"name": "argocd-image-pull"}], name
+        if name != "argocd-redis-secret-init":
+            assert all(each["resources"]["requests"].keys() == {"cpu", "memory"} for each in pod["spec"]["containers"])
     selector = install.wiring.objects[0]["spec"]["selector"].items()
     assert [name for name, pod in pods.items() if selector <= pod["metadata"]["labels"].items()] == ["argocd-server"]
 

@@ -14,7 +14,16 @@ from pulumi_playground.composition.wiring import Wiring
 from pulumi_playground.manifests.objects import dig
 from pulumi_playground.manifests.values import merge, read_inline
 
-_HA = {"redis-ha": {"enabled": True}, **{part: {"replicas": 2} for part in ("server", "repoServer", "applicationSet")}}
+_SMALL = neighbours.requests("10m", "32Mi")
+_REQUESTS = {
+    "controller": neighbours.requests("100m", "256Mi"),
+    **dict.fromkeys(("server", "repoServer"), neighbours.requests("10m", "64Mi")),
+    **dict.fromkeys(("applicationSet", "notifications", "dex", "redis"), _SMALL),
+}
+_HA = {
+    "redis-ha": {"enabled": True, **dict.fromkeys(("redis", "sentinel", "haproxy", "splitBrainDetection"), _SMALL)},
+    **{part: {"replicas": 2} for part in ("server", "repoServer", "applicationSet")},
+}
 _SCRAPED = ("controller", "server", "repoServer", "applicationSet", "notifications")
 _IMAGES = {
     "global.image.repository": "argoproj/argocd",
@@ -33,7 +42,7 @@ def blueprint(setup: Setup) -> Blueprint:
     # The monitoring tool holds the ServiceMonitor, since it brings that kind only after Argo CD is there.
     metrics = {part: {"metrics": {"enabled": True}} for part in _SCRAPED if "monitoring" in platform.catalog}
     wiring = neighbours.together(
-        Wiring({"configs": _configs(setup)}),
+        Wiring({"configs": _configs(setup), **_REQUESTS}),
         Wiring(_HA) if argocd.ha else None,
         Wiring(metrics),
         _admin(given),
