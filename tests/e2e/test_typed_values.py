@@ -5,8 +5,10 @@ from pathlib import Path
 import yaml
 from harness import OWNERS, TEST_CHARTS, get, new_stack, refused, rotate, run, tool, undisturbed
 
+from pulumi_playground.engine.resources import carries_nulls
+
 TYPED = (Path(__file__).parent.parent / "cases" / "values-as-typed.yaml").read_text()
-# The sandbox's provider is too old to carry a null.
+# For a provider that is too old to carry a null, as the sandbox's is.
 WITHOUT_NULLS = TYPED.replace("removedDefault: null\n", "").replace(", i: ~", "")
 LAYERS = {
     "windows.yaml": "\ufeffport: 1\r\nlist: [a, b]\r\nmap: {a: 1, b: 2}\r\ntext: |\r\n  one\r\n  two\r\n",
@@ -22,7 +24,7 @@ def test_values_reach_the_chart_as_helm_template_delivers_them(box):
         (stack.directory / name).write_bytes(text.encode())
     expected = {}
     for owner in OWNERS:
-        name = "no-nulls.yaml" if owner == "helm" else "typed.yaml"
+        name = "no-nulls.yaml" if owner == "helm" and not carries_nulls() else "typed.yaml"
         cases = {"file": ([name], {"valueFiles": [name]}), "text": ([name], {"values": files[name]})}
         cases["layers"] = (["no-nulls.yaml", *LAYERS], {"valueFiles": ["no-nulls.yaml", *LAYERS]})
         for case, (names, settings) in cases.items():
@@ -36,10 +38,15 @@ def test_values_reach_the_chart_as_helm_template_delivers_them(box):
     stack.preview("--expect-no-changes")
 
     rotate(stack, 1)
-    refused(stack, "tools.file-app-of-apps.values: null at", "removedDefault", "4.30")
+    if carries_nulls():
+        with undisturbed(stack):
+            stack.up()
+        assert {name: get(box, "configmap", name, name)["data"] for name in expected} == expected
+    else:
+        refused(stack, "tools.file-app-of-apps.values: null at", "removedDefault", "4.30")
+        rotate(stack, -1)
 
     # With all values gone, none of the last release's may come back.
-    rotate(stack, -1)
     for name, each in stack.settings["tools"].items():
         stack.settings["tools"][name] = tool("echo", owner=each["owner"])
     with undisturbed(stack):
