@@ -5,6 +5,7 @@ from harness import (
     created,
     eventually,
     get,
+    move,
     new_stack,
     one_per_owner,
     patch,
@@ -101,3 +102,11 @@ def test_a_new_namespace_or_release_name_is_refused_only_where_data_would_stay_b
         ("web-argocd-2", "web-argocd"),
         ("web-app-of-apps", "web-app-of-apps-2"),
     }
+
+
+def test_an_argocd_whose_cache_lags_leaves_no_stamp_of_the_old_application(box):
+    stack = new_stack(box, {"database": tool("database")}, owner="argocd")
+    lag = {"name": "ARGOCD_CLUSTER_CACHE_EVENTS_PROCESSING_INTERVAL", "value": "3s"}
+    stack.settings["argocd"]["values"] = {"controller": {"env": [lag]}}
+    stack.up()
+    move(stack, "app-of-apps")

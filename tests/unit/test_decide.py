@@ -15,7 +15,7 @@ from pulumi_playground.manifests.stamps import Holder, Tracking, stamped_applica
 START = "MakeNamespaces WriteMark"
 TO_ARGO_CD = f"{START} Probe Pause DisarmRelease Stamp Sync PurgeRelease Finish"
 TO_HELM = f"{START} Silence Stamp ArmRelease AwaitWorkloads RemoveApplication Finish"
-BETWEEN_APPLICATIONS = f"{START} Pause Silence Stamp Sync RemoveApplication Finish"
+BETWEEN_APPLICATIONS = f"{START} Pause Silence Stamp Sync Stamp RemoveApplication Finish"
 LESS = (DEPLOYMENT, SECRET)
 
 PLANS = {

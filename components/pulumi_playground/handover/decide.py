@@ -115,13 +115,17 @@ class _Decision:
         # Argo CD reloads the whole API schema for each CRD that it sees arrive, so they go in before its first sync.
         new_crds = [ref for ref in outline.added if ref.kind == objects.CRD and wanted.holder.kind == "application"]
         pinned, application = self.same or work.irregular, owner.application(wanted, mark)
+        take_over = self._take_over(mark, outline)
+        # A sync that respects ignored fields also copies the stamp from Argo CD's cache, maybe still the old one.
+        stamps_twice = self.losers and objects.dig(application, "spec", "ignoreDifferences")
+        stamp_again = [step for step in take_over if stamps_twice and isinstance(step, steps.Stamp)]
         return Plan(
             wanted,
             mark,
             has_work=True,
             claim=claim_steps(wanted, during, *self._probe(application), *owner.claim(wanted), *work.apply(new_crds)),
-            handover=(*self._take_over(mark, outline), *owner.prepare(work)),
-            finish=tuple(owner.finish(work)),
+            handover=(*take_over, *owner.prepare(work)),
+            finish=(*owner.finish(work), *stamp_again),
             tidy=tuple(self._tidy(mark, outline)),
             application=application,
             pinned=tuple(each for ref, each in comparison.objects.items() if ref not in render.loose_crds)
