@@ -14,10 +14,15 @@ class Nothing(dynamic.ResourceProvider):
         return dynamic.CreateResult("nothing", {})
 
 
+class Step(dynamic.Resource):
+    def __init__(self, name: str, after: list[pulumi.Resource]) -> None:
+        super().__init__(Nothing(), name, {}, pulumi.ResourceOptions(depends_on=after))
+
+
 config = pulumi.Config()
 for name, tool in config.require_object("tools").items():
     steps = config.get_bool("emptySteps")
-    before = [dynamic.Resource(Nothing(), f"before-{name}", {})] if steps else []
+    before = [Step(f"before-{name}", [])] if steps else []
     release = Release(
         name,
         name=name,
@@ -30,4 +35,4 @@ for name, tool in config.require_object("tools").items():
         opts=pulumi.ResourceOptions(depends_on=before),
     )
     if steps:
-        dynamic.Resource(Nothing(), f"after-{name}", {}, pulumi.ResourceOptions(depends_on=[release]))
+        Step(f"after-{name}", [release])
