@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import yaml
+
 from benchmarks.workload import Site, Tool
 
 _CLUSTER = "https://kubernetes.default.svc"
@@ -37,9 +39,8 @@ class Scripts:
             for each in self.tools
         ]
         file = self.site.box.directory / "helmfile.yaml"
-        file.write_text(
-            json.dumps({"repositories": [{"name": "mirror", "url": self.site.box.charts_url}], "releases": releases})
-        )
+        repositories = [{"name": "mirror", "url": self.site.box.charts_url}]
+        file.write_text(yaml.safe_dump({"repositories": repositories, "releases": releases}))
         self.site.run("helmfile", "--file", file, "sync")
 
     def to_argocd(self) -> None:
