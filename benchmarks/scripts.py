@@ -46,9 +46,10 @@ class Scripts:
     def to_argocd(self) -> None:
         for tool in self.tools:
             self._apply("Application", tool.name, spec=self._spec(tool), operation={"sync": {"syncOptions": _OPTIONS}})
-            self._wait(tool.name)
+            self._await_sync(tool.name)
             self.site.run("kubectl", "delete", "secret", "-n", tool.name, "-l", f"owner=helm,name={tool.name}")
             self._set_policy(tool.name, _AUTOMATED)
+        self._await_health()
 
     def to_app_of_apps(self) -> None:
         children = {}
@@ -57,10 +58,11 @@ class Scripts:
             children[f"root-{tool.name}"] = {"namespace": "argocd", **self._spec(tool), "syncPolicy": _AUTOMATED}
             root = self._spec(Tool("root", "mini-root", "1.0.0", {"applications": children}), "argocd")
             self._apply("Application", "root", spec={**root, "syncPolicy": {"automated": {}}})
-            self._kubectl("wait", f"application/root-{tool.name}", "--for=create", "--timeout=600s")
+            self._wait(f"application/root-{tool.name}", "--for=create")
             # Over matching objects it is Synced at once, tracks none of them, and never syncs by itself.
             self._patch(f"root-{tool.name}", {"operation": {"sync": {"syncOptions": _OPTIONS}}})
-            self._wait(f"root-{tool.name}")
+            self._await_sync(f"root-{tool.name}")
+        self._await_health()
 
     def to_helm(self) -> None:
         self._drop("root")
@@ -88,11 +90,15 @@ class Scripts:
         manifest = {"apiVersion": "argoproj.io/v1alpha1", "kind": kind, "metadata": {"name": name}, **body}
         self._kubectl("apply", "-f", "-", stdin=json.dumps(manifest))
 
-    def _wait(self, name: str) -> None:
-        for field, value in (("operationState.phase", "Succeeded"), ("health.status", "Healthy")):
-            self._kubectl(
-                "wait", f"application/{name}", f"--for=jsonpath={{.status.{field}}}={value}", "--timeout=600s"
-            )
+    def _await_sync(self, name: str) -> None:
+        self._wait(f"application/{name}", "--for=jsonpath={.status.operationState.phase}=Succeeded")
+
+    def _await_health(self) -> None:
+        """Once for all: the script restarts each registry, and waiting for one at a time would flatter us."""
+        self._wait("application", "--all", "--for=jsonpath={.status.health.status}=Healthy")
+
+    def _wait(self, *arguments: str) -> None:
+        self._kubectl("wait", *arguments, "--timeout=600s")
 
     def _set_policy(self, name: str, policy: dict[str, Any] | None) -> None:
         self._patch(name, {"spec": {"syncPolicy": policy}})
