@@ -58,6 +58,20 @@ def test_a_pod_that_never_turns_ready_fails_the_run_by_name_and_holds_up_only_it
     assert uids(before, "pods").items() <= uids(take_snapshot(box), "pods").items()
 
 
+def test_a_misspelt_field_fails_a_move_though_its_sync_skips_kubectls_check(box):
+    stack = new_stack(box, {"web": tool("web", owner="helm")})
+    stack.up()
+    stack.settings["tools"]["web"] |= {"owner": "argocd", "values": {"resources": {"limts": {"cpu": "1"}}}}
+    with undisturbed(stack, {"web"}):
+        result = stack.up(check=False)
+        assert not result.ok
+        assert "limts: field not declared in schema" in result.output
+        state = get(box, "application", "web", "argocd")["status"]["operationState"]
+        del stack.settings["tools"]["web"]["values"]
+        stack.up()
+    assert "Validate=false" in state["operation"]["sync"]["syncOptions"]
+
+
 def test_pulumi_flags_delete_no_live_tool(box):
     stack = new_stack(box, one_per_owner("db", "database"))
     stack.up()

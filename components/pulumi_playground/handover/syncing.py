@@ -57,9 +57,9 @@ class Syncer:
         self._request = secrets.token_hex(4)
         self._nudged_at = self._checked_at = time.monotonic()
         options = dig(self.manifest, "spec", "syncPolicy", "syncOptions") or []
-        sync = {
+        sync: Object = {
             "prune": self.prune,
-            "syncOptions": [each for each in options if self.hooks or not each.startswith(_UNFIT_FOR_A_HANDOVER)],
+            "syncOptions": options if self.hooks else _for_a_handover(options),
             "syncStrategy": {"hook" if self.hooks else "apply": {}},
         }
         operation = {"initiatedBy": {"username": _REQUEST}, "info": [self._label], "sync": sync}
@@ -191,6 +191,12 @@ def tool_lacks(live: Object, sync_ended: bool, *, healthy: bool) -> str | None:
         return None if applied else "the sync to apply the objects"
     health = dig(live, "status", "health", "status")
     return None if health in ("Healthy", "Suspended") else f"it to be Healthy (it is {health})"
+
+
+def _for_a_handover(options: list[str]) -> list[str]:
+    fit = [each for each in options if not each.startswith(_UNFIT_FOR_A_HANDOVER)]
+    # A server-side apply refuses unknown fields by itself, and kubectl's check is half of the controller's work.
+    return [*fit, "Validate=false"] if applications.SERVER_SIDE in fit else fit
 
 
 def _failed_on_health(state: Object) -> bool:

@@ -19,6 +19,7 @@ UNAWAITED = f"{PREFIX}unawaited"
 
 TOOL_SYNC_POLICY = {"automated": {"prune": True, "selfHeal": True}}
 ROOT_SYNC_POLICY = {"automated": {"prune": False, "selfHeal": True}}
+SERVER_SIDE = "ServerSideApply=true"
 RESPECT_IGNORED = "RespectIgnoreDifferences=true"
 # The API server adds these to a claim template, which server-side apply then takes for a difference.
 CLAIM_TEMPLATE_DEFAULTS = {
@@ -54,7 +55,7 @@ def application(
 def _sync_policy(layers: Sequence[Mapping[str, Any]], ours: Sequence[str]) -> Object:
     policy = merge(*layers)
     options = [
-        "ServerSideApply=true",
+        SERVER_SIDE,
         *ours,
         *(option for layer in layers for option in layer.get("syncOptions") or ()),
     ]
